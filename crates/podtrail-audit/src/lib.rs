@@ -1,0 +1,1 @@
+//! Reads Kubernetes audit events from bytes.

@@ -1,0 +1,1 @@
+//! The synchronous pipeline: audit events in, rows out.

@@ -1,0 +1,1 @@
+//! The Kafka consumer and the audit webhook collector.

@@ -1,0 +1,1 @@
+//! Kubernetes rules as pure functions.

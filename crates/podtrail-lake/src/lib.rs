@@ -1,0 +1,1 @@
+//! Parquet tables and opaque state under a commit log.

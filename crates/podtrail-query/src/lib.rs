@@ -1,0 +1,1 @@
+//! SQL, history and the report over a lake.

@@ -1,0 +1,1 @@
+//! Follows a cluster's objects through its audit events.

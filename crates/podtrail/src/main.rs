@@ -1,0 +1,2 @@
+//! Rebuilds and checks Kubernetes pod specs from audit logs.
+fn main() {}
