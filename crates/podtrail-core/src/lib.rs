@@ -1,1 +1,11 @@
 //! The synchronous pipeline: audit events in, rows out.
+//!
+//! A shard merges its sources by time, drops duplicates, and hands each cluster's events to a judge, which follows
+//! the objects, runs the checks and appends rows. Nothing here knows of Kafka, files, threads or the wall clock, so a
+//! replay and a stream of the same events give the same rows.
+
+mod judge;
+mod shard;
+
+pub use judge::api::*;
+pub use shard::api::*;

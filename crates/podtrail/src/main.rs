@@ -1,2 +1,100 @@
-//! Rebuilds and checks Kubernetes pod specs from audit logs.
-fn main() {}
+//! The `podtrail` command: arguments, pipeline files, and output for people.
+
+mod commands;
+mod input;
+mod logging;
+mod pipeline;
+mod sink;
+mod summary;
+mod terminal;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::pipeline::Pipeline;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Rebuilds every pod spec from Kubernetes audit logs, checks it, and writes the findings to Parquet.
+#[derive(Parser)]
+#[command(name = "podtrail", version, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 when done, 1 when --fail-on was met, 2 on bad usage, bad input or a failure.")]
+struct Cli {
+    /// A pipeline file (YAML). Flags override it
+    #[arg(long, global = true, value_name = "FILE")]
+    pipeline: Option<PathBuf>,
+    #[command(flatten)]
+    logging: logging::Args,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check archived audit logs
+    Replay(commands::replay::Args),
+    /// Check audit events from Kafka, until stopped
+    #[cfg(feature = "kafka")]
+    Stream(commands::stream::Args),
+    /// Serve the API server's audit webhook, and pass its events to Kafka
+    #[cfg(feature = "kafka")]
+    Collect(commands::collect::Args),
+    /// Run SQL over the lake
+    #[cfg(feature = "query")]
+    Query(commands::query::Args),
+    /// Show who changed an object and how, or its spec at a time
+    #[cfg(feature = "query")]
+    History(commands::history::Args),
+    /// Write what to fix as one HTML page
+    #[cfg(feature = "query")]
+    Report(commands::report::Args),
+    /// Merge small files, and drop old days
+    #[cfg(feature = "query")]
+    Compact(commands::compact::Args),
+    /// List the checks, or explain one
+    Checks(commands::checks::Args),
+    /// Print a shell's completion script
+    Completions(commands::manual::Completions),
+    /// Print the man page, or write one for each command
+    Man(commands::manual::Man),
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let pipeline = Pipeline::load(cli.pipeline.as_deref())?;
+    logging::start(&cli.logging, &pipeline);
+    match cli.command {
+        Command::Replay(args) => return commands::replay::run(args, pipeline),
+        #[cfg(feature = "kafka")]
+        Command::Stream(args) => commands::stream::run(args, pipeline),
+        #[cfg(feature = "kafka")]
+        Command::Collect(args) => commands::collect::run(args, pipeline),
+        #[cfg(feature = "query")]
+        Command::Query(args) => commands::query::run(args, pipeline),
+        #[cfg(feature = "query")]
+        Command::History(args) => commands::history::run(args, pipeline),
+        #[cfg(feature = "query")]
+        Command::Report(args) => commands::report::run(args, pipeline),
+        #[cfg(feature = "query")]
+        Command::Compact(args) => commands::compact::run(args, pipeline),
+        Command::Checks(args) => commands::checks::run(args, pipeline),
+        Command::Completions(args) => commands::manual::completions(args),
+        Command::Man(args) => commands::manual::man(args),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        // Only a write to our own output fails with a bare I/O error: every other one has been given context.
+        let outermost = error.chain().next().and_then(|cause| cause.downcast_ref::<std::io::Error>());
+        if outermost.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        logging::fatal(&error);
+        ExitCode::from(2)
+    })
+}

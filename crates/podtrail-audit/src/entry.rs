@@ -1,0 +1,75 @@
+//! What decoding gives, and how a caller says which events it needs.
+
+use std::sync::Arc;
+
+use crate::{Event, Micros, Stage, Verb};
+
+/// The fields that decide whether an event is needed. A field that the log lacks is empty, or 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Head<'a> {
+    /// The request's stage.
+    pub stage: Stage,
+    /// The request's verb.
+    pub verb: Verb,
+    /// Who authenticated.
+    pub user: &'a str,
+    /// `objectRef.apiGroup`.
+    pub api_group: &'a str,
+    /// `objectRef.resource`.
+    pub resource: &'a str,
+    /// `objectRef.subresource`.
+    pub subresource: &'a str,
+    /// `objectRef.namespace`.
+    pub namespace: &'a str,
+    /// `responseStatus.code`.
+    pub code: u16,
+}
+
+/// How much of an event a caller needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Only its time: it becomes [`Record::Skipped`].
+    Nothing,
+    /// Everything but the bodies, which are dropped.
+    Metadata,
+    /// The bodies and annotations are seldom used, so they may be left in [`Event::unread`].
+    Later,
+    /// Everything.
+    Whole,
+}
+
+/// Decides from an event's head how much of it to read.
+pub type Filter = fn(&Head<'_>) -> Need;
+
+/// A record that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reject {
+    /// The cause. It quotes no value from the record, which may hold secrets.
+    pub reason: String,
+    /// The record's bytes, if the caller asked to keep them.
+    pub raw: Option<Vec<u8>>,
+}
+
+/// What one record turned out to be.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    /// An audit event that the filter asked for.
+    Event(Box<Event>),
+    /// An audit event that the filter did not need, with its `stageTimestamp`.
+    Skipped(Micros),
+    /// Known not to be an audit event: another log stream, or a control message.
+    Foreign,
+    /// Unreadable.
+    Reject(Box<Reject>),
+}
+
+/// A record and where it stood.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// The line that the record starts on, counted from 1, or its message's offset. A batch's records may share one.
+    pub position: u64,
+    /// The cluster that the envelope names.
+    pub cluster: Option<Arc<str>>,
+    /// The record.
+    pub record: Record,
+}

@@ -1,0 +1,117 @@
+//! One audit event, whatever shape it arrived in.
+
+use compact_str::CompactString;
+
+use crate::Reject;
+
+/// Microseconds since 1970-01-01 UTC.
+pub type Micros = i64;
+
+/// How far the request had come when the event was written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Stage {
+    /// The server has the request and has not yet acted.
+    RequestReceived,
+    /// A long-running request has sent its headers.
+    ResponseStarted,
+    /// The response was sent.
+    #[default]
+    ResponseComplete,
+    /// The server panicked.
+    Panic,
+}
+
+/// What the request asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verb {
+    /// `create`, also on a subresource.
+    Create,
+    /// `update`.
+    Update,
+    /// `patch`, of any type.
+    Patch,
+    /// `delete`.
+    Delete,
+    /// `deletecollection`.
+    DeleteCollection,
+    /// A read, or a request for something that is not a resource.
+    #[default]
+    Other,
+}
+
+impl Verb {
+    /// The verb as the log spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
+            Self::DeleteCollection => "deletecollection",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// The object that a request named. A part that the log lacks is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ObjectRef {
+    /// Empty for the core group.
+    pub api_group: CompactString,
+    /// The plural, such as `pods`.
+    pub resource: CompactString,
+    /// Such as `status` or `binding`.
+    pub subresource: CompactString,
+    /// A request for a Namespace may carry its name here too.
+    pub namespace: CompactString,
+    /// Empty for a create that uses `generateName`.
+    pub name: CompactString,
+    /// Copied by the server from the request body.
+    pub uid: CompactString,
+}
+
+/// An audit event, with its bodies left as JSON text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Event {
+    /// Chosen by the server, or by the client.
+    pub audit_id: String,
+    /// The request's stage.
+    pub stage: Stage,
+    /// The request's verb.
+    pub verb: Verb,
+    /// `requestReceivedTimestamp`.
+    pub received: Micros,
+    /// `stageTimestamp`.
+    pub time: Micros,
+    /// Who the request acted as.
+    pub user: String,
+    /// Who authenticated, if they impersonated `user`.
+    pub impersonator: Option<String>,
+    /// The client's own account of itself.
+    pub user_agent: String,
+    /// The request URI's query, without the `?` and still percent-encoded.
+    pub query: String,
+    /// The object that the request named.
+    pub object: ObjectRef,
+    /// The HTTP status; 0 if the log has none.
+    pub code: u16,
+    /// `responseStatus.message`; empty if the log has none.
+    pub message: String,
+    /// The event's annotations, except `authorization.k8s.io/reason`.
+    pub annotations: Vec<(String, String)>,
+    /// Whether the server or a shipper removed a body.
+    pub truncated: bool,
+    /// `requestObject`: a well-formed JSON object or array within the depth limit.
+    pub request: Option<String>,
+    /// `responseObject`: likewise.
+    pub response: Option<String>,
+    /// The event's text, if its bodies and annotations were left unread; see [`Event::read_whole`].
+    pub unread: Option<Vec<u8>>,
+}
+
+impl Event {
+    /// The whole event, if [`crate::Need::Later`] left a part of it unread.
+    pub fn read_whole(&self) -> Result<Option<Event>, Reject> {
+        Ok(None)
+    }
+}

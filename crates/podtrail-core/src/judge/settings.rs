@@ -1,0 +1,55 @@
+//! What a run was told, by flags and the pipeline file.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use podtrail_kube::Version;
+use podtrail_state::Snapshot;
+
+use super::exceptions::Exception;
+
+/// The settings that decide which rows a log gives. Start from [`Settings::default`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How long events are held back so that earlier ones can overtake them.
+    pub max_disorder: Duration,
+    /// Whether literal `env` values may reach the lake.
+    pub keep_env_values: bool,
+    /// Changes to the catalogue of checks.
+    pub checks: podtrail_checks::Config,
+    /// Findings that are known and accepted.
+    pub exceptions: Vec<Exception>,
+    /// What holds for a cluster that does not say otherwise.
+    pub every_cluster: ClusterSettings,
+    /// What holds for one cluster, by name.
+    pub clusters: BTreeMap<String, ClusterSettings>,
+}
+
+/// What is known of a cluster besides its log. Start from [`ClusterSettings::default`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ClusterSettings {
+    /// Other names under which its events arrive.
+    pub aliases: Vec<String>,
+    /// Overrides the version learnt from the log.
+    pub kubernetes_version: Option<Version>,
+    /// Its objects before the first event.
+    pub snapshot: Option<Arc<Snapshot>>,
+    /// The unsafe sysctls that its nodes allow, besides those in [`Settings::checks`].
+    pub allowed_unsafe_sysctls: Vec<podtrail_kube::sysctl::Pattern>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_disorder: Duration::from_secs(60),
+            keep_env_values: false,
+            checks: podtrail_checks::Config::default(),
+            exceptions: Vec::new(),
+            every_cluster: ClusterSettings::default(),
+            clusters: BTreeMap::new(),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Order and identity.
+
+pub(crate) mod api {}

@@ -1,0 +1,10 @@
+//! `podtrail checks`.
+
+use crate::pipeline::Pipeline;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_args: Args, _pipeline: Pipeline) -> anyhow::Result<()> {
+    anyhow::bail!("checks is not built yet")
+}

@@ -1,0 +1,10 @@
+//! `podtrail query`.
+
+use crate::pipeline::Pipeline;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_args: Args, _pipeline: Pipeline) -> anyhow::Result<()> {
+    anyhow::bail!("query is not built yet")
+}

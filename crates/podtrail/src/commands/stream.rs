@@ -1,0 +1,10 @@
+//! `podtrail stream`.
+
+use crate::pipeline::Pipeline;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_args: Args, _pipeline: Pipeline) -> anyhow::Result<()> {
+    anyhow::bail!("stream is not built yet")
+}

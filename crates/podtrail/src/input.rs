@@ -1,0 +1,1 @@
+//! Files, folders, S3 prefixes and standard input.

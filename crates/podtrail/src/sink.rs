@@ -1,0 +1,1 @@
+//! A shard joined to its commit log.

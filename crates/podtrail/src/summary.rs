@@ -1,0 +1,1 @@
+//! What a replay tells a person at its end.

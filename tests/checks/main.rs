@@ -1,0 +1,4 @@
+//! End-to-end tests: checks.
+
+#[path = "../support/mod.rs"]
+mod support;

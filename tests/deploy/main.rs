@@ -1,0 +1,4 @@
+//! End-to-end tests: deploy.
+
+#[path = "../support/mod.rs"]
+mod support;

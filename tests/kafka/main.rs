@@ -1,0 +1,4 @@
+//! End-to-end tests: kafka.
+
+#[path = "../support/mod.rs"]
+mod support;

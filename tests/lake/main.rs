@@ -1,0 +1,4 @@
+//! End-to-end tests: lake.
+
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,4 @@
+//! End-to-end tests: query.
+
+#[path = "../support/mod.rs"]
+mod support;

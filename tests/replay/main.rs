@@ -1,0 +1,4 @@
+//! End-to-end tests: replay.
+
+#[path = "../support/mod.rs"]
+mod support;

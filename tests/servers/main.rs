@@ -1,0 +1,4 @@
+//! End-to-end tests: servers.
+
+#[path = "../support/mod.rs"]
+mod support;
