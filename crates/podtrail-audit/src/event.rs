@@ -110,6 +110,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// Reads one audit event whole from its JSON text, with no envelope.
+    pub fn from_json(_text: &str) -> Result<Event, Reject> {
+        Err(Reject { reason: "not built yet".into(), raw: None })
+    }
+
     /// The whole event, if [`crate::Need::Later`] left a part of it unread.
     pub fn read_whole(&self) -> Result<Option<Event>, Reject> {
         Ok(None)

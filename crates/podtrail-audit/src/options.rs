@@ -1,0 +1,25 @@
+//! What a caller may choose about decoding.
+
+use crate::Filter;
+
+/// How to decode. Start from [`Options::new`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Decides how much of each event to read.
+    pub filter: Filter,
+    /// The field that holds the event, as an object or as JSON text, in a wrapper that is not built in.
+    /// Dots separate the names of nested fields.
+    pub event_field: Option<String>,
+    /// The field of each record that names its cluster, written likewise. It overrides the envelope's name.
+    pub cluster_field: Option<String>,
+    /// Whether a reject keeps its record's bytes, which may hold secrets.
+    pub keep_raw: bool,
+}
+
+impl Options {
+    /// Reads the built-in envelopes, and keeps no rejected bytes.
+    pub fn new(filter: Filter) -> Self {
+        Self { filter, event_field: None, cluster_field: None, keep_raw: false }
+    }
+}
