@@ -1,0 +1,55 @@
+//! An event between its source and its judge.
+
+use podtrail_audit::{Event, Micros, Stage};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::source::SourceId;
+
+/// An audit event and where it stood. Of one that is not used, only the time is left.
+pub(super) struct Arrival {
+    pub(super) source: SourceId,
+    pub(super) position: u64,
+    pub(super) time: Micros,
+    pub(super) event: Option<Box<Event>>,
+    /// The hash of the event's duplicate key, or 0 without an event.
+    pub(super) key: u128,
+}
+
+impl Arrival {
+    pub(super) fn new(cluster: &str, source: SourceId, position: u64, time: Micros, event: Option<Box<Event>>) -> Self {
+        let key = event.as_ref().map_or(0, |event| duplicate_key(cluster, event));
+        Self { source, position, time, event, key }
+    }
+
+    /// Whether the two are surely not one request's stages, or one event delivered twice.
+    pub(super) fn differs_from(&self, other: &Self) -> bool {
+        self.time != other.time || (self.event.is_some() && other.event.is_some() && self.key != other.key)
+    }
+}
+
+/// Roughly how much memory an event takes.
+pub(super) fn weight(event: &Event) -> usize {
+    let texts = [&event.audit_id, &event.user, &event.user_agent, &event.query, &event.message];
+    let bodies = event.request.iter().chain(&event.response);
+    let annotations = event.annotations.iter().flat_map(|(key, value)| [key, value]);
+    let text: usize = texts.into_iter().chain(bodies).chain(annotations).map(String::len).sum();
+    size_of::<Event>() + text + event.unread.as_ref().map_or(0, |unread| unread.len())
+}
+
+/// A client can choose its audit ID, so that alone does not identify an event. The IDs of rows derive from this hash.
+fn duplicate_key(cluster: &str, event: &Event) -> u128 {
+    let stage: u8 = match event.stage {
+        Stage::RequestReceived => 0,
+        Stage::ResponseStarted => 1,
+        Stage::ResponseComplete => 2,
+        Stage::Panic => 3,
+    };
+    let mut hash = Xxh3Default::new();
+    hash.update(&[stage]);
+    hash.update(&event.received.to_le_bytes());
+    hash.update(&event.time.to_le_bytes());
+    hash.update(&(cluster.len() as u64).to_le_bytes());
+    hash.update(cluster.as_bytes());
+    hash.update(event.audit_id.as_bytes());
+    hash.digest128()
+}

@@ -1,0 +1,174 @@
+//! How far the sources have come, and so how far each cluster's events can be applied.
+//!
+//! Clusters that share a source need not agree on the time: one may be shipped an hour late. So a source is asked
+//! how far it has come *for a cluster*: to the last event of it, plus the time that the source has run on since.
+
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut};
+use std::time::Duration;
+
+use podtrail_audit::Micros;
+
+use super::source::{Feed, Source, SourceId};
+use super::{Output, SECOND, UNKNOWN};
+
+/// The times read from a source, or from all of them.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    latest: Micros,
+    /// How far `latest` has moved, counting little of each leap, which may be to another cluster's time.
+    elapsed: Micros,
+}
+
+impl Pace {
+    pub(super) const NEW: Self = Self { latest: UNKNOWN, elapsed: 0 };
+
+    fn reach(&mut self, time: Micros, stride: Micros) {
+        if time > self.latest {
+            self.elapsed += time.saturating_sub(self.latest).min(stride);
+            self.latest = time;
+        }
+    }
+}
+
+/// A cluster's progress within a [`Pace`].
+#[derive(Clone, Copy)]
+pub(super) struct Track {
+    pub(super) latest: Micros,
+    /// The pace's elapsed time at the cluster's last event.
+    pub(super) heard: Micros,
+}
+
+impl Track {
+    fn progress(self, pace: Pace) -> Micros {
+        self.latest.saturating_add(pace.elapsed - self.heard)
+    }
+}
+
+/// What an event has moved enough to be worth working out new bounds.
+pub(super) enum Moved {
+    Little,
+    Cluster,
+    Source,
+}
+
+pub(super) struct Merge {
+    feeds: Vec<Feed>,
+    /// The sources that have not begun, by their start. A replay can have very many.
+    unread: BTreeSet<(Micros, SourceId)>,
+    /// The sources that have begun and are not resting.
+    running: Vec<SourceId>,
+    pace: Pace,
+    disorder: Micros,
+    /// Bounds are worked out when a time passes a multiple of this.
+    step: Micros,
+    /// The most that one event adds to an elapsed time.
+    stride: Micros,
+}
+
+impl Merge {
+    pub(super) fn new(max_disorder: Duration) -> Self {
+        let disorder = Micros::try_from(max_disorder.as_micros()).unwrap_or(Micros::MAX);
+        Self {
+            feeds: Vec::new(),
+            unread: BTreeSet::new(),
+            running: Vec::new(),
+            pace: Pace::NEW,
+            disorder,
+            step: (disorder / 4).clamp(1, SECOND),
+            stride: (disorder / 4).clamp(SECOND, 60 * SECOND),
+        }
+    }
+
+    pub(super) fn open(&mut self, source: Source) -> SourceId {
+        let (id, feed) = (SourceId(self.feeds.len()), Feed::new(source));
+        self.unread.insert((feed.start, id));
+        self.feeds.push(feed);
+        id
+    }
+
+    pub(super) fn wake(&mut self, id: SourceId) {
+        if !std::mem::replace(&mut self[id].running, true) {
+            self.unread.remove(&(self[id].start, id));
+            self.running.push(id);
+        }
+    }
+
+    /// Stops waiting for a source. False if it was resting already.
+    pub(super) fn rest(&mut self, id: SourceId) -> bool {
+        self.running.retain(|other| *other != id);
+        self.unread.remove(&(self[id].start, id)) | std::mem::take(&mut self[id].running)
+    }
+
+    pub(super) fn is_resting(&self, id: SourceId) -> bool {
+        !self[id].running && !self.unread.contains(&(self[id].start, id))
+    }
+
+    pub(super) fn wanted(&self) -> Option<SourceId> {
+        let running = self.running.iter().map(|&id| (self.front(id), id));
+        running.chain(self.unread.first().copied()).min().map(|(_, id)| id)
+    }
+
+    fn front(&self, id: SourceId) -> Micros {
+        if self[id].pace.latest == UNKNOWN { self[id].start } else { self[id].pace.latest }
+    }
+
+    /// The latest believed time of any source.
+    pub(super) fn latest(&self) -> Option<Micros> {
+        Some(self.pace.latest).filter(|&time| time != UNKNOWN)
+    }
+
+    pub(super) fn elapsed(&self) -> Micros {
+        self.pace.elapsed
+    }
+
+    /// Notes a time that a restored cluster had reached.
+    pub(super) fn resume(&mut self, time: Micros) {
+        self.pace.latest = self.pace.latest.max(time);
+    }
+
+    /// Notes a believed time that a source gave for a lane.
+    pub(super) fn reach(&mut self, id: SourceId, lane: usize, time: Micros) -> Moved {
+        let feed = &mut self.feeds[id.0];
+        let source_before = feed.pace.latest;
+        self.pace.reach(time, self.stride);
+        feed.pace.reach(time, self.stride);
+        let cluster_before = feed.hear(lane, time, feed.pace.elapsed);
+        if time <= cluster_before {
+            return Moved::Little;
+        }
+        let step_began = time.saturating_sub(time.rem_euclid(self.step));
+        match (source_before < step_began, cluster_before < step_began) {
+            (true, _) => Moved::Source,
+            (false, true) => Moved::Cluster,
+            (false, false) => Moved::Little,
+        }
+    }
+
+    /// The time up to which no more events are expected for a lane, whose progress in all sources is `overall`.
+    pub(super) fn bound(&self, lane: usize, overall: Track) -> Micros {
+        let progress = |&id: &SourceId| self[id].track(lane).map_or(self.front(id), |at| at.progress(self[id].pace));
+        let sources = self.running.iter().map(progress).chain(self.unread.first().map(|(start, _)| *start));
+        sources.fold(overall.progress(self.pace), Micros::min).saturating_sub(self.disorder)
+    }
+
+    /// Stops waiting for an event to date any source's rejects by.
+    pub(super) fn date_rejects(&mut self, output: &mut Output) {
+        let time = self.latest();
+        self.feeds.iter_mut().for_each(|feed| feed.date_rejects(time, output));
+    }
+}
+
+impl Index<SourceId> for Merge {
+    type Output = Feed;
+
+    fn index(&self, id: SourceId) -> &Feed {
+        &self.feeds[id.0]
+    }
+}
+
+impl IndexMut<SourceId> for Merge {
+    fn index_mut(&mut self, id: SourceId) -> &mut Feed {
+        &mut self.feeds[id.0]
+    }
+}
