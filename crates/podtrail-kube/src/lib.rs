@@ -1,6 +1,25 @@
-//! Kubernetes rules as pure functions.
+//! Kubernetes rules as pure functions: what an API server does to an object between the request and etcd.
+//!
+//! Specs are patched and defaulted as JSON, so that fields newer than this crate survive. Their resources are also
+//! read into [`Sizing`], where the arithmetic is exact.
 
+pub mod admission;
+pub mod defaults;
+mod labels;
+mod limit_range;
+mod misfit;
+pub mod names;
+mod outline;
+pub mod patch;
+mod quantity;
+mod sizing;
 pub mod sysctl;
 mod version;
 
+pub use labels::{Labels, Selector};
+pub use limit_range::{Bound, Breach, LimitItem, LimitRange};
+pub use misfit::Misfit;
+pub use outline::{CsiSource, Outline, Volume};
+pub use quantity::{BadQuantity, Quantity};
+pub use sizing::{Amounts, Container, Qos, Requirements, Role, Side, Sizing};
 pub use version::{BadVersion, Version};

@@ -17,18 +17,28 @@ pub struct Version(semver::Version);
 pub struct BadVersion(String);
 
 impl Version {
-    /// One version for each set of rules that a server of unknown version may follow, oldest first.
-    pub fn eras() -> &'static [Self] {
+    /// One version for each set of rules that a server of unknown version may follow, the likeliest first.
+    pub(crate) fn eras() -> &'static [Self] {
         const fn minor(minor: u64) -> Version {
             Version(semver::Version::new(1, minor, 0))
         }
-        static ERAS: [Version; 7] = [minor(20), minor(28), minor(31), minor(32), minor(33), minor(34), minor(37)];
+        static ERAS: [Version; 7] = [minor(34), minor(33), minor(32), minor(31), minor(28), minor(20), minor(37)];
         &ERAS
+    }
+
+    /// The version if it is known, else one for each set of rules that it may stand for, the likeliest first.
+    pub fn or_eras(known: Option<&Self>) -> &[Self] {
+        known.map_or(Self::eras(), std::slice::from_ref)
+    }
+
+    /// The major and minor number, which are all that rules depend on.
+    pub fn release(&self) -> (u64, u64) {
+        (self.0.major, self.0.minor)
     }
 
     /// Whether this is `major.minor` or later.
     pub fn at_least(&self, major: u64, minor: u64) -> bool {
-        (self.0.major, self.0.minor) >= (major, minor)
+        self.release() >= (major, minor)
     }
 
     /// The version in a user agent such as `kubelet/v1.31.5 (linux/amd64)`, if it is `program`'s.

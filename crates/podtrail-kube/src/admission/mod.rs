@@ -1,0 +1,266 @@
+//! From a request to the stored pod: defaulting, the built-in admission plug-ins and webhooks, in the server's order.
+//!
+//! The log does not show everything that decides the result, so [`admit`] gives one [`Candidate`] for each way that
+//! it could have gone.
+
+mod plugins;
+mod webhook;
+
+use serde_json::Value;
+
+pub(crate) use plugins::TOKEN_PATH;
+pub use plugins::{Account, PriorityClass, RuntimeClass, TOKEN_VOLUME, UNKNOWN_SUFFIX};
+pub use webhook::Webhooks;
+
+use crate::names::can_overcommit;
+use crate::{LimitRange, Misfit, Side, Sizing, Version, defaults};
+
+/// What admission reads of the cluster.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Context<'a> {
+    /// The server's version, if known.
+    pub version: Option<&'a Version>,
+    /// Whether the PodLevelResources gate is on, if a response has shown it.
+    pub pod_level_gate: Option<bool>,
+    /// The namespace's LimitRanges, by name.
+    pub limit_ranges: Vec<(&'a str, &'a LimitRange)>,
+    /// The namespace's service accounts that differ from a new one.
+    pub accounts: Vec<(&'a str, &'a Account)>,
+    /// The known PriorityClasses.
+    pub priority_classes: Vec<(&'a str, &'a PriorityClass)>,
+    /// The known RuntimeClasses.
+    pub runtime_classes: Vec<(&'a str, &'a RuntimeClass)>,
+}
+
+/// Which plug-ins see a pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    /// A create: all of them.
+    Create,
+    /// A create by a kubelet for a static pod, which gets no service account.
+    Mirror,
+    /// A create that is only imagined, from a template: a webhook may yet cause defaulting to run again.
+    Template,
+    /// The `resize` subresource: only the LimitRanger.
+    Resize,
+    /// Any other write: none.
+    Update,
+}
+
+/// What kind of thing changed a pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source {
+    /// The LimitRanger.
+    LimitRange,
+    /// The ServiceAccount plug-in.
+    ServiceAccount,
+    /// The Priority plug-in.
+    Priority,
+    /// The DefaultTolerationSeconds plug-in.
+    Tolerations,
+    /// The RuntimeClass plug-in.
+    RuntimeClass,
+    /// A mutating webhook.
+    Webhook,
+}
+
+impl Source {
+    /// Its name in the `mutations` column.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::LimitRange => "limit-range",
+            Self::ServiceAccount => "service-account",
+            Self::Priority => "priority",
+            Self::Tolerations => "tolerations",
+            Self::RuntimeClass => "runtime-class",
+            Self::Webhook => "webhook",
+        }
+    }
+}
+
+/// One thing that admission changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mutation {
+    /// What kind of thing did it.
+    pub source: Source,
+    /// The LimitRange, webhook, account or class, if there is one and the log names it.
+    pub name: Option<String>,
+    /// The container, if the change is within one.
+    pub container: Option<String>,
+    /// A path in the PodSpec, else in the object.
+    pub field: String,
+}
+
+/// One way that admission could have gone.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// The version whose rules were followed.
+    pub version: Version,
+    /// The resources as validation sees them.
+    pub validated: Sizing,
+    /// The resources as stored: a pod is defaulted once more after validation.
+    pub stored: Sizing,
+    /// What admission changed.
+    pub mutations: Vec<Mutation>,
+}
+
+/// The result of admission.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Admitted {
+    /// The pod as the first candidate has it.
+    pub pod: Value,
+    /// At least one, the likeliest first.
+    pub candidates: Vec<Candidate>,
+    /// Whether every webhook's change was in the log and fitted.
+    pub exact: bool,
+}
+
+/// One setting of everything that the log leaves open.
+struct World<'a> {
+    version: &'a Version,
+    pod_level: bool,
+    pod_level_last: bool,
+    defaulted_again: bool,
+    limit_ranges: &'a [(&'a str, &'a LimitRange)],
+}
+
+/// Passes a pod, an object with `metadata` and `spec`, through admission. If the server is known to have `accepted`
+/// it, candidates that it would have refused are left out.
+pub fn admit(
+    pod: &Value,
+    operation: Operation,
+    webhooks: &Webhooks,
+    context: &Context<'_>,
+    accepted: bool,
+) -> Result<Admitted, Misfit> {
+    let ranges = if operation == Operation::Update { &[][..] } else { &context.limit_ranges };
+    let orders = orders(ranges);
+    let mut results: Vec<Admitted> = Vec::new();
+    for world in worlds(&pod["spec"], operation, context, &orders) {
+        let result = world.run(pod.clone(), operation, webhooks, context)?;
+        if !results.iter().any(|known| known.candidates[0].is_like(&result.candidates[0])) {
+            results.push(result);
+        }
+    }
+    let passes = |result: &Admitted| result.candidates[0].could_pass(ranges);
+    if accepted && results.iter().any(passes) {
+        results.retain(passes);
+    }
+    let mut first = results.remove(0);
+    first.candidates.extend(results.into_iter().flat_map(|result| result.candidates));
+    Ok(first)
+}
+
+/// The orders in which the LimitRanger may meet the ranges. Each comes first in one, and up to three, all are there.
+fn orders<'a>(ranges: &[(&'a str, &'a LimitRange)]) -> Vec<Vec<(&'a str, &'a LimitRange)>> {
+    let mut orders = vec![ranges.to_vec()];
+    for first in 0..ranges.len() {
+        let rotated = [&ranges[first..], &ranges[..first]].concat();
+        for order in [rotated.clone(), rotated.into_iter().rev().collect()] {
+            if !orders.contains(&order) {
+                orders.push(order);
+            }
+        }
+    }
+    orders
+}
+
+fn worlds<'a>(
+    spec: &Value,
+    operation: Operation,
+    context: &Context<'a>,
+    orders: &'a [Vec<(&'a str, &'a LimitRange)>],
+) -> Vec<World<'a>> {
+    let either = |open: bool, usual: bool| if open { vec![usual, !usual] } else { vec![usual] };
+    let pod_level = spec.get("resources").is_some();
+    let versions = match context.version {
+        None if !pod_level => &Version::eras()[..1],
+        version => Version::or_eras(version),
+    };
+    let mut worlds = Vec::new();
+    // A request that has pod-level resources came from a server that knows the field.
+    for version in versions.iter().filter(|version| context.version.is_some() || version.at_least(1, 32)) {
+        let gate_open = pod_level && !version.at_least(1, 34) && context.pod_level_gate.is_none();
+        for gate in either(gate_open, context.pod_level_gate.unwrap_or(true)) {
+            for pod_level_last in either(pod_level && version.at_least(1, 37), version.at_least(1, 37)) {
+                for defaulted_again in either(pod_level && operation == Operation::Template, false) {
+                    let world = |order: &'a Vec<_>| World {
+                        version,
+                        pod_level: gate,
+                        pod_level_last,
+                        defaulted_again,
+                        limit_ranges: order,
+                    };
+                    worlds.extend(orders.iter().map(world));
+                }
+            }
+        }
+    }
+    worlds
+}
+
+impl World<'_> {
+    fn run(
+        &self,
+        mut pod: Value,
+        operation: Operation,
+        webhooks: &Webhooks,
+        context: &Context<'_>,
+    ) -> Result<Admitted, Misfit> {
+        let (mut mutations, mut exact) = (Vec::new(), webhooks.is_complete());
+        self.default(&mut pod, !self.pod_level_last)?;
+        // If a webhook changed anything, the built-in plug-ins run once more, and then the webhooks that asked to.
+        for round in 0..=u32::from(webhooks.changed_anything()) {
+            plugins::limit_ranger(&mut pod["spec"], self.limit_ranges, &mut mutations)?;
+            if !matches!(operation, Operation::Resize | Operation::Update) {
+                plugins::on_create(&mut pod["spec"], operation, self.version, context, &mut mutations);
+            }
+            for patch in webhooks.round(round) {
+                exact &= patch.apply(&mut pod, "/spec", &mut mutations);
+                self.default(&mut pod, !self.pod_level_last)?;
+            }
+        }
+        if self.defaulted_again || self.pod_level_last {
+            self.default(&mut pod, true)?;
+        }
+        let validated = Sizing::read(&pod["spec"])?;
+        let stored = self.default(&mut pod, true)?;
+        Ok(Admitted {
+            pod,
+            candidates: vec![Candidate { version: self.version.clone(), validated, stored, mutations }],
+            exact,
+        })
+    }
+
+    fn default(&self, pod: &mut Value, with_pod_level: bool) -> Result<Sizing, Misfit> {
+        let spec = pod.get_mut("spec").filter(|spec| spec.is_object()).ok_or(Misfit::new("", "expected an object"))?;
+        defaults::pod(spec, self.version);
+        if !self.pod_level {
+            defaults::remove(spec, "resources");
+        }
+        let mut sizing = Sizing::read(spec)?;
+        sizing.default_requests();
+        if with_pod_level {
+            sizing.default_pod_level(self.version, self.pod_level_last);
+        }
+        sizing.write(spec);
+        Ok(sizing)
+    }
+}
+
+impl Candidate {
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.version, &self.validated, &self.stored) == (&other.version, &other.validated, &other.stored)
+    }
+
+    /// Whether the values that LimitRanges chose let the pod pass.
+    fn could_pass(&self, ranges: &[(&str, &LimitRange)]) -> bool {
+        let ordered = self.validated.containers.iter().map(|container| &container.resources).all(|resources| {
+            let within = |(name, limit): (&String, _)| resources.side(Side::Request).get(name) <= Some(limit);
+            resources.side(Side::Limit).iter().filter(|(name, _)| can_overcommit(name)).all(within)
+        });
+        ordered && ranges.iter().all(|(_, range)| range.breaches(&self.validated).is_empty())
+    }
+}

@@ -1,0 +1,130 @@
+//! What mutating webhooks did, as an audit event's annotations tell it.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Mutation, Source};
+use crate::defaults::CONTAINER_LISTS;
+use crate::patch;
+
+/// The webhook calls of one request.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Webhooks {
+    /// In the order of their round and index.
+    patches: Vec<Patch>,
+    /// The round and index of each call that changed the object.
+    changed: Vec<(u32, u32)>,
+}
+
+#[derive(Clone, Debug, Hash, Deserialize)]
+pub(super) struct Patch {
+    #[serde(skip)]
+    call: (u32, u32),
+    webhook: String,
+    patch: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    mutated: bool,
+}
+
+/// The round and index in an annotation's key. Some shippers write `_` for each `.`.
+fn call(key: &str, kind: &str) -> Option<(u32, u32)> {
+    let (domain, place) = key.strip_prefix(kind)?.split_once("/round_")?;
+    let (round, index) = place.split_once("_index_")?;
+    (domain.replace('_', ".") == ".webhook.admission.k8s.io").then_some((round.parse().ok()?, index.parse().ok()?))
+}
+
+impl Webhooks {
+    /// Reads an event's annotations.
+    pub fn read<'a>(annotations: impl Iterator<Item = (&'a str, impl AsRef<str>)>) -> Self {
+        let mut webhooks = Self::default();
+        for (key, text) in annotations {
+            if let Some(call) = call(key, "patch") {
+                match serde_json::from_str(text.as_ref()) {
+                    Ok(patch) => webhooks.patches.push(Patch { call, ..patch }),
+                    Err(_) => webhooks.changed.push(call),
+                }
+            } else if let Some(call) = call(key, "mutation")
+                && serde_json::from_str(text.as_ref()).is_ok_and(|call: Call| call.mutated)
+            {
+                webhooks.changed.push(call);
+            }
+        }
+        webhooks.patches.sort_by_key(|patch| patch.call);
+        webhooks
+    }
+
+    /// The webhooks that could not be called, and let the request pass all the same.
+    pub fn failed_open<'a>(annotations: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<&'a str> {
+        let failed = |key: &str| call(key, "failed-open.mutation").or(call(key, "failed-open_mutation"));
+        let calls: BTreeSet<_> = annotations.filter_map(|(key, name)| Some((failed(key)?, name))).collect();
+        calls.into_iter().map(|(_, name)| name).collect()
+    }
+
+    /// Whether any webhook changed the object.
+    pub fn changed_anything(&self) -> bool {
+        !self.patches.is_empty() || !self.changed.is_empty()
+    }
+
+    /// Whether the log has the patch of each webhook that changed the object.
+    pub(super) fn is_complete(&self) -> bool {
+        self.changed.iter().all(|call| self.patches.iter().any(|patch| patch.call == *call))
+    }
+
+    pub(super) fn round(&self, round: u32) -> impl Iterator<Item = &Patch> {
+        self.patches.iter().filter(move |patch| patch.call.0 == round)
+    }
+
+    /// Applies every patch to an object that is not a pod, whose PodSpec is at the pointer `spec`. Returns whether all
+    /// were in the log and fitted.
+    pub fn apply(&self, object: &mut Value, spec: &str, log: &mut Vec<Mutation>) -> bool {
+        self.patches.iter().fold(self.is_complete(), |exact, patch| patch.apply(object, spec, log) && exact)
+    }
+}
+
+impl Patch {
+    /// Returns whether it fitted. What it changed is found by comparing, because a patch that inserts one container
+    /// often rewrites all that follow.
+    pub(super) fn apply(&self, object: &mut Value, spec: &str, log: &mut Vec<Mutation>) -> bool {
+        let before = object.clone();
+        let fitted = patch::json(object, &self.patch, spec).is_ok();
+        let mut note = |container: Option<&str>, field| {
+            let (name, container) = (Some(self.webhook.clone()), container.map(str::to_owned));
+            log.push(Mutation { source: Source::Webhook, name, container, field });
+        };
+        let [old, new] = [&before, &*object].map(|object| object.pointer(spec).unwrap_or(&Value::Null));
+        for key in differing(old, new) {
+            if CONTAINER_LISTS.contains(&key) {
+                containers(key, &old[key], &new[key], &mut note);
+            } else {
+                note(None, key.to_owned());
+            }
+        }
+        for key in differing(&before["metadata"], &object["metadata"]) {
+            note(None, format!("metadata.{key}"));
+        }
+        fitted
+    }
+}
+
+fn differing<'a>(old: &'a Value, new: &'a Value) -> BTreeSet<&'a str> {
+    let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+    keys.map(String::as_str).filter(|key| old[key] != new[key]).collect()
+}
+
+fn containers(list: &str, old: &Value, new: &Value, note: &mut impl FnMut(Option<&str>, String)) {
+    let [old, new] = [old, new].map(|items| items.as_array().map(Vec::as_slice).unwrap_or_default());
+    let names: BTreeSet<_> = old.iter().chain(new).filter_map(|container| container["name"].as_str()).collect();
+    for name in names {
+        match [old, new].map(|items| items.iter().find(|container| container["name"] == name)) {
+            [Some(old), Some(new)] => {
+                differing(old, new).into_iter().for_each(|key| note(Some(name), format!("{list}[{name}].{key}")));
+            }
+            _ => note(Some(name), format!("{list}[{name}]")),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The classes of resource names that validation tells apart.
+
+use crate::Quantity;
+
+const COUNTS: [&str; 9] = [
+    "pods",
+    "resourcequotas",
+    "services",
+    "replicationcontrollers",
+    "secrets",
+    "configmaps",
+    "persistentvolumeclaims",
+    "services.nodeports",
+    "services.loadbalancers",
+];
+
+/// Whether `name` is an optional DNS subdomain and a slash, then at most 63 letters, digits and inner `-_.`.
+pub fn is_qualified(name: &str) -> bool {
+    let word = |text: &str, edge: fn(char) -> bool, inner: &str| {
+        text.starts_with(edge) && text.ends_with(edge) && text.chars().all(|c| edge(c) || inner.contains(c))
+    };
+    let subdomain = |text: &str| {
+        text.len() <= 253 && text.split('.').all(|part| word(part, |c| matches!(c, 'a'..='z' | '0'..='9'), "-"))
+    };
+    let (prefix, last) = name.split_once('/').map_or((None, name), |(prefix, last)| (Some(prefix), last));
+    prefix.is_none_or(subdomain) && last.len() <= 63 && word(last, |c| c.is_ascii_alphanumeric(), "-_.")
+}
+
+/// Whether it is `cpu` or `memory`, the resources that decide the QoS class.
+pub fn is_compute(name: &str) -> bool {
+    matches!(name, "cpu" | "memory")
+}
+
+/// Whether it names huge pages, of a valid size or not.
+pub fn is_hugepages(name: &str) -> bool {
+    name.starts_with("hugepages-")
+}
+
+/// The page size in a hugepages name, if that is a whole number above zero.
+pub fn page_size(name: &str) -> Option<Quantity> {
+    name.strip_prefix("hugepages-")?.parse().ok().filter(|size: &Quantity| size.is_whole() && size.units() > 0)
+}
+
+fn is_native(name: &str) -> bool {
+    !name.contains('/') || name.contains("kubernetes.io/")
+}
+
+fn is_extended(name: &str) -> bool {
+    !is_native(name) && !name.starts_with("requests.") && is_qualified(&format!("requests.{name}"))
+}
+
+/// Whether a request may be below its limit.
+pub fn can_overcommit(name: &str) -> bool {
+    is_native(name) && !is_hugepages(name)
+}
+
+/// Whether amounts of it must be whole.
+pub fn is_counted(name: &str) -> bool {
+    COUNTS.contains(&name) || is_extended(name)
+}
+
+/// Whether a container may ask for it.
+pub fn suits_container(name: &str) -> bool {
+    let known = match name.contains('/') {
+        true => is_native(name) || is_extended(name),
+        false => is_compute(name) || name == "ephemeral-storage" || is_hugepages(name),
+    };
+    known && is_qualified(name)
+}
+
+/// A quota's key without its `requests.` or `limits.`.
+pub fn quota_resource(name: &str) -> &str {
+    name.strip_prefix("requests.").or_else(|| name.strip_prefix("limits.")).unwrap_or(name)
+}
+
+/// Whether it is one of the keys without a prefix that a quota may have.
+pub fn is_standard_in_quota(name: &str) -> bool {
+    let resource = quota_resource(name);
+    let sized = is_compute(resource) || resource == "ephemeral-storage";
+    sized
+        || name == "requests.storage"
+        || COUNTS.contains(&name)
+        || (is_hugepages(resource) && !name.starts_with("limits."))
+}

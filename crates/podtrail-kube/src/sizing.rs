@@ -1,0 +1,277 @@
+//! A pod's requests and limits: their defaults, their totals and the QoS class.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::names::{is_compute, is_hugepages};
+use crate::{Misfit, Quantity, Version};
+
+/// Quantities by resource name.
+pub type Amounts = BTreeMap<String, Quantity>;
+
+/// Requests, or limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// What the scheduler reserves.
+    Request,
+    /// What the node enforces.
+    Limit,
+}
+
+impl Side {
+    /// Both sides.
+    pub const BOTH: [Self; 2] = [Self::Request, Self::Limit];
+
+    /// The key under `resources`.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Request => "requests",
+            Self::Limit => "limits",
+        }
+    }
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.key().trim_end_matches('s'))
+    }
+}
+
+/// The `resources` of a container or a pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Requirements {
+    requests: Amounts,
+    limits: Amounts,
+}
+
+impl Requirements {
+    /// One side's amounts.
+    pub fn side(&self, side: Side) -> &Amounts {
+        match side {
+            Side::Request => &self.requests,
+            Side::Limit => &self.limits,
+        }
+    }
+
+    pub(crate) fn side_mut(&mut self, side: Side) -> &mut Amounts {
+        match side {
+            Side::Request => &mut self.requests,
+            Side::Limit => &mut self.limits,
+        }
+    }
+
+    /// Every amount, requests first.
+    pub fn iter(&self) -> impl Iterator<Item = (Side, &str, Quantity)> {
+        let of = |side| self.side(side).iter().map(move |(name, amount)| (side, name.as_str(), *amount));
+        Side::BOTH.into_iter().flat_map(of)
+    }
+
+    /// The amount, unless it is absent or zero.
+    pub fn configured(&self, side: Side, name: &str) -> Option<Quantity> {
+        self.side(side).get(name).copied().filter(|amount| !amount.is_zero())
+    }
+
+    fn write(&self, resources: &mut Value) {
+        for side in Side::BOTH.into_iter().filter(|side| !self.side(*side).is_empty()) {
+            resources[side.key()] = self.side(side).iter().map(|(name, amount)| (name, amount.to_string())).collect();
+        }
+    }
+}
+
+/// When a container runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// To completion, before the others.
+    Init,
+    /// An init container with `restartPolicy: Always`, which stays: a native sidecar.
+    Sidecar,
+    /// One of `containers`.
+    Regular,
+}
+
+/// A container that takes resources, which an ephemeral one does not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Container {
+    /// Its name.
+    pub name: String,
+    /// When it runs.
+    pub role: Role,
+    /// Its `resources`.
+    pub resources: Requirements,
+}
+
+impl Container {
+    fn list(&self) -> &'static str {
+        if self.role == Role::Regular { "containers" } else { "initContainers" }
+    }
+
+    /// Its path in the PodSpec, such as `containers[app]`.
+    pub fn field(&self) -> String {
+        format!("{}[{}]", self.list(), self.name)
+    }
+
+    /// The path of one of its amounts, such as `containers[app].resources.limits.memory`.
+    pub fn amount_field(&self, side: Side, name: &str) -> String {
+        format!("{}.resources.{}.{name}", self.field(), side.key())
+    }
+}
+
+/// A pod's quality-of-service class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Qos {
+    /// Nothing is reserved.
+    BestEffort,
+    /// Something is reserved.
+    Burstable,
+    /// All that may be used is reserved.
+    Guaranteed,
+}
+
+impl Qos {
+    /// The name in `status.qosClass`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::BestEffort => "BestEffort",
+            Self::Burstable => "Burstable",
+            Self::Guaranteed => "Guaranteed",
+        }
+    }
+}
+
+/// Everything in a PodSpec that bears on resources.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sizing {
+    /// In the order in which they start: init containers, then the rest.
+    pub containers: Vec<Container>,
+    /// `spec.resources`.
+    pub pod: Option<Requirements>,
+    overhead: Amounts,
+}
+
+impl Sizing {
+    /// Reads a PodSpec that has no nulls.
+    pub fn read(spec: &Value) -> Result<Self, Misfit> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Spec {
+            init_containers: Vec<Item>,
+            containers: Vec<Item>,
+            resources: Option<Requirements>,
+            overhead: Amounts,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Item {
+            name: String,
+            restart_policy: String,
+            resources: Requirements,
+        }
+        let spec: Spec = Misfit::read(spec)?;
+        let init = spec.init_containers.into_iter();
+        let init = init.map(|item| (if item.restart_policy == "Always" { Role::Sidecar } else { Role::Init }, item));
+        let all = init.chain(spec.containers.into_iter().map(|item| (Role::Regular, item)));
+        let containers = all.map(|(role, item)| Container { name: item.name, role, resources: item.resources });
+        Ok(Self { containers: containers.collect(), pod: spec.resources, overhead: spec.overhead })
+    }
+
+    /// Writes the amounts back into the PodSpec that they were read from.
+    pub(crate) fn write(&self, spec: &mut Value) {
+        for list in ["initContainers", "containers"] {
+            let items = crate::defaults::objects(spec, list);
+            for (item, container) in items.zip(self.containers.iter().filter(|container| container.list() == list)) {
+                container.resources.write(&mut item["resources"]);
+            }
+        }
+        if let (Some(pod), Some(resources)) = (&self.pod, spec.get_mut("resources")) {
+            pod.write(resources);
+        }
+    }
+
+    /// The most that the containers use together at any one time.
+    pub fn aggregate(&self, side: Side) -> Amounts {
+        let (mut staying, mut peak) = (Amounts::new(), Amounts::new());
+        for container in &self.containers {
+            for (name, amount) in container.resources.side(side) {
+                let together = staying.get(name).copied().unwrap_or_default() + *amount;
+                if container.role != Role::Init {
+                    staying.insert(name.clone(), together);
+                }
+                peak.entry(name.clone()).and_modify(|most| *most = together.max(*most)).or_insert(together);
+            }
+        }
+        peak
+    }
+
+    /// The aggregate, with pod-level values in place of the containers'.
+    pub(crate) fn without_overhead(&self, side: Side) -> Amounts {
+        let mut amounts = self.aggregate(side);
+        let own = self.pod.iter().flat_map(|pod| pod.side(side)).filter(|(name, _)| is_compute(name));
+        amounts.extend(own.map(|(name, amount)| (name.clone(), *amount)));
+        amounts
+    }
+
+    /// The pod's effective `cpu` or `memory`. Overhead does not turn "no limit" into a limit.
+    pub fn total(&self, side: Side, name: &str) -> Option<Quantity> {
+        let amount = self.without_overhead(side).get(name).copied();
+        match self.overhead.get(name) {
+            Some(overhead) if side == Side::Request || amount.is_some_and(|limit| !limit.is_zero()) => {
+                Some(amount.unwrap_or_default() + *overhead)
+            }
+            _ => amount,
+        }
+    }
+
+    /// The QoS class. Pod-level resources, if present, are judged in place of the containers'.
+    pub fn qos(&self, server: &Version) -> Qos {
+        let pod = self.pod.as_ref().filter(|pod| !server.at_least(1, 37) || pod.iter().next().is_some());
+        let judged = pod.map_or_else(|| self.containers.iter().map(|c| &c.resources).collect(), |pod| vec![pod]);
+        let both = |of: &Requirements, name| Side::BOTH.map(|side| of.configured(side, name));
+        let pairs: Vec<_> = judged.into_iter().flat_map(|of| [both(of, "cpu"), both(of, "memory")]).collect();
+        if pairs.iter().all(|pair| *pair == [None, None]) {
+            Qos::BestEffort
+        } else if pairs.iter().all(|[request, limit]| limit.is_some() && request == limit) {
+            Qos::Guaranteed
+        } else {
+            Qos::Burstable
+        }
+    }
+
+    /// API defaulting: a container that has a limit and no request asks for its limit.
+    pub(crate) fn default_requests(&mut self) {
+        for Container { resources, .. } in &mut self.containers {
+            fill(&mut resources.requests, &resources.limits, |_| true);
+        }
+    }
+
+    /// API defaulting of `spec.resources`. From 1.37 it may run `after_admission`, and then also derives limits.
+    pub(crate) fn default_pod_level(&mut self, server: &Version, after_admission: bool) {
+        let Some(mut pod) = self.pod.clone().filter(|pod| pod.iter().next().is_some()) else { return };
+        let (hugepages, limits) = (server.at_least(1, 33), self.aggregate(Side::Limit));
+        let requested = |name: &str| server.at_least(1, 34) && pod.requests.contains_key(name);
+        fill(&mut pod.limits, &limits, |name| hugepages && is_hugepages(name) && !requested(name));
+        if after_admission || !pod.limits.is_empty() {
+            fill(&mut pod.requests, &self.aggregate(Side::Request), is_compute);
+            fill(&mut pod.requests, &pod.limits, |name| is_compute(name) || (hugepages && is_hugepages(name)));
+        }
+        for (name, request) in pod.requests.iter().filter(|_| after_admission) {
+            let all_limited = self.containers.iter().all(|container| container.resources.limits.contains_key(name));
+            if let Some(limit) = limits.get(name).filter(|_| all_limited) {
+                pod.limits.entry(name.clone()).or_insert(*limit.max(request));
+            }
+        }
+        self.pod = Some(pod);
+    }
+}
+
+/// Copies the `wanted` amounts that `target` lacks. An explicit zero stays.
+pub(crate) fn fill(target: &mut Amounts, source: &Amounts, wanted: impl Fn(&str) -> bool) {
+    for (name, amount) in source.iter().filter(|(name, _)| wanted(name)) {
+        target.entry(name.clone()).or_insert(*amount);
+    }
+}
