@@ -2,28 +2,42 @@
 
 use std::sync::Arc;
 
-use crate::{Entry, Options};
+use crate::unwrap::Unwrapper;
+use crate::{Batch, Entry, Joiner, Options, Record};
 
 /// Decodes one source's messages, in order.
 pub struct Decoder {
-    _options: Arc<Options>,
+    options: Arc<Options>,
+    joiner: Joiner,
 }
 
 impl Decoder {
     /// A decoder that holds nothing.
     pub fn new(options: Arc<Options>) -> Self {
-        Self { _options: options }
+        Self { joiner: Joiner::new(options.clone()), options }
     }
 
     /// Appends the message's records. Each has `offset` as its position, or that of its first piece if it came in
     /// several messages. The payload may have any compression, framing and envelope that a file may have.
-    pub fn decode(&mut self, _payload: &[u8], _offset: u64, _out: &mut Vec<Entry>) {}
+    pub fn decode(&mut self, payload: &[u8], offset: u64, out: &mut Vec<Entry>) {
+        let mut batch = Batch::default();
+        Unwrapper::new(&self.options, offset, &mut batch).payload(payload);
+        // A message in some other format is one bad record, however many line ends happen to be in it.
+        let alien = |entry: &Entry| matches!(&entry.record, Record::Reject(reject) if reject.looks_like().is_some());
+        if batch.pieces.is_empty() && batch.entries.iter().all(alien) {
+            batch.entries.truncate(1);
+        }
+        let rest = self.joiner.join(batch, out);
+        debug_assert!(rest.is_none(), "only a chunk's decoding is ever put off");
+    }
 
     /// The lowest offset of the pieces that still wait for the rest of their record. A restart must read from there.
     pub fn held(&self) -> Option<u64> {
-        None
+        self.joiner.held()
     }
 
     /// Gives up on the pieces that still wait: each unfinished record becomes a reject.
-    pub fn finish(&mut self, _out: &mut Vec<Entry>) {}
+    pub fn finish(&mut self, out: &mut Vec<Entry>) {
+        self.joiner.finish(out);
+    }
 }

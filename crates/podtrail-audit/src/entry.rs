@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::{Event, Micros, Stage, Verb};
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, Micros, ObjectRef, Stage, Verb};
+
+const ALIEN: &str = "not a Kubernetes audit event: it looks like ";
 
 /// The fields that decide whether an event is needed. A field that the log lacks is empty, or 0.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +29,24 @@ pub struct Head<'a> {
     pub code: u16,
 }
 
+impl Head<'_> {
+    /// An event with the head's fields, but for those of its object.
+    pub(crate) fn event(&self) -> Event {
+        Event { stage: self.stage, verb: self.verb, user: self.user.into(), code: self.code, ..Event::default() }
+    }
+
+    /// An object with the head's fields.
+    pub(crate) fn object(&self) -> ObjectRef {
+        ObjectRef {
+            api_group: self.api_group.into(),
+            resource: self.resource.into(),
+            subresource: self.subresource.into(),
+            namespace: self.namespace.into(),
+            ..ObjectRef::default()
+        }
+    }
+}
+
 /// How much of an event a caller needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
@@ -42,7 +64,7 @@ pub enum Need {
 pub type Filter = fn(&Head<'_>) -> Need;
 
 /// A record that could not be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Serialize, Deserialize, PartialEq, Eq)]
 pub struct Reject {
     /// The cause. It quotes no value from the record, which may hold secrets.
     pub reason: String,
@@ -50,8 +72,24 @@ pub struct Reject {
     pub raw: Option<Vec<u8>>,
 }
 
+impl Reject {
+    /// What the record seems to be, such as "a Linux auditd log", if it is no damaged event but something else.
+    pub fn looks_like(&self) -> Option<&str> {
+        self.reason.strip_prefix(ALIEN)
+    }
+
+    /// The reason to reject a record that looks like `what`.
+    pub(crate) fn alien(what: &str) -> String {
+        format!("{ALIEN}{what}")
+    }
+
+    pub(crate) fn because(reason: String) -> Self {
+        Self { reason, raw: None }
+    }
+}
+
 /// What one record turned out to be.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Serialize, Deserialize, PartialEq)]
 pub enum Record {
     /// An audit event that the filter asked for.
     Event(Box<Event>),
@@ -64,7 +102,7 @@ pub enum Record {
 }
 
 /// A record and where it stood.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Serialize, Deserialize, PartialEq)]
 pub struct Entry {
     /// The line that the record starts on, counted from 1, or its message's offset. A batch's records may share one.
     pub position: u64,

@@ -1,14 +1,15 @@
 //! One audit event, whatever shape it arrived in.
 
 use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
 
-use crate::Reject;
+use crate::{Need, Record, Reject, json, native};
 
 /// Microseconds since 1970-01-01 UTC.
 pub type Micros = i64;
 
 /// How far the request had come when the event was written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Stage {
     /// The server has the request and has not yet acted.
     RequestReceived,
@@ -21,8 +22,20 @@ pub enum Stage {
     Panic,
 }
 
+impl Stage {
+    pub(crate) fn parse(name: &[u8]) -> Option<Self> {
+        match name {
+            b"RequestReceived" => Some(Self::RequestReceived),
+            b"ResponseStarted" => Some(Self::ResponseStarted),
+            b"ResponseComplete" => Some(Self::ResponseComplete),
+            b"Panic" => Some(Self::Panic),
+            _ => None,
+        }
+    }
+}
+
 /// What the request asked for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verb {
     /// `create`, also on a subresource.
     Create,
@@ -40,6 +53,11 @@ pub enum Verb {
 }
 
 impl Verb {
+    pub(crate) fn parse(name: &[u8]) -> Self {
+        let writes = [Self::Create, Self::Update, Self::Patch, Self::Delete, Self::DeleteCollection];
+        writes.into_iter().find(|verb| verb.as_str().as_bytes() == name).unwrap_or_default()
+    }
+
     /// The verb as the log spells it.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -54,7 +72,7 @@ impl Verb {
 }
 
 /// The object that a request named. A part that the log lacks is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObjectRef {
     /// Empty for the core group.
     pub api_group: CompactString,
@@ -71,7 +89,7 @@ pub struct ObjectRef {
 }
 
 /// An audit event, with its bodies left as JSON text.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     /// Chosen by the server, or by the client.
     pub audit_id: String,
@@ -99,6 +117,8 @@ pub struct Event {
     pub message: String,
     /// The event's annotations, except `authorization.k8s.io/reason`.
     pub annotations: Vec<(String, String)>,
+    /// Whether the audit policy's level left the bodies out, so that their absence says nothing of the request.
+    pub metadata_only: bool,
     /// Whether the server or a shipper removed a body.
     pub truncated: bool,
     /// `requestObject`: a well-formed JSON object or array within the depth limit.
@@ -111,12 +131,15 @@ pub struct Event {
 
 impl Event {
     /// Reads one audit event whole from its JSON text, with no envelope.
-    pub fn from_json(_text: &str) -> Result<Event, Reject> {
-        Err(Reject { reason: "not built yet".into(), raw: None })
+    pub fn from_json(text: &str) -> Result<Event, Reject> {
+        match native::read(text, |_| Need::Whole).map_err(Reject::because)? {
+            Record::Event(event) => Ok(*event),
+            _ => unreachable!("the filter asks for every event"),
+        }
     }
 
     /// The whole event, if [`crate::Need::Later`] left a part of it unread.
     pub fn read_whole(&self) -> Result<Option<Event>, Reject> {
-        Ok(None)
+        self.unread.as_deref().map(|text| Self::from_json(json::utf8(text).map_err(Reject::because)?)).transpose()
     }
 }

@@ -1,0 +1,112 @@
+//! Finds where a JSON value ends, without parsing it and without needing all of it at once.
+//!
+//! Brackets decide while they can be trusted. A damaged value ends where the indentation says that the next begins.
+
+/// Why a scan stopped. Each holds an index into the bytes last fed.
+#[derive(Debug, PartialEq)]
+pub(super) enum Stop {
+    /// The value ends just before here.
+    Closed(usize),
+    /// The value was never closed, and something else begins here.
+    Cut(usize),
+    /// A member of the outermost object opens a list just before here. The scan can go on.
+    List(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Structure,
+    String,
+    Escape,
+    Margin,
+}
+
+/// The state of a scan through one value.
+pub(super) struct Scan {
+    place: Place,
+    depth: usize,
+    /// The indentation of the value's first line.
+    outer: usize,
+    /// The indentation of its second line, and whether that line begins with a key.
+    inner: Option<(usize, bool)>,
+    /// The brackets can no longer be trusted.
+    broken: bool,
+    /// The indentation of the current line.
+    pub(super) indent: usize,
+    /// The line ends passed.
+    pub(super) lines: u64,
+}
+
+impl Scan {
+    /// A scan that starts on a line indented by `indent`, within `depth` brackets of its value.
+    pub(super) fn new(indent: usize, depth: usize) -> Self {
+        Self { place: Place::Structure, depth, outer: indent, inner: None, broken: false, indent, lines: 0 }
+    }
+
+    /// The indentation of the value's first line.
+    pub(super) fn outer(&self) -> usize {
+        self.outer
+    }
+
+    /// Scans the next bytes. `None` means that the value goes on.
+    pub(super) fn feed(&mut self, bytes: &[u8]) -> Option<Stop> {
+        let mut at = 0;
+        while let Some(&byte) = bytes.get(at) {
+            at += 1;
+            match (self.place, byte) {
+                (_, b'\n') => {
+                    self.broken |= matches!(self.place, Place::String | Place::Escape);
+                    (self.place, self.indent) = (Place::Margin, 0);
+                    self.lines += 1;
+                }
+                (Place::String, b'"') if self.depth == 0 => return Some(Stop::Closed(at)),
+                (Place::String, b'"') => self.place = Place::Structure,
+                (Place::String, b'\\') => self.place = Place::Escape,
+                (Place::String, _) => {
+                    at += memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]).unwrap_or(bytes.len() - at);
+                }
+                (Place::Escape, _) => self.place = Place::String,
+                (Place::Margin, b' ' | b'\t') => self.indent += 1,
+                (Place::Margin, b'\r') => {}
+                (Place::Margin, _) => {
+                    at -= 1;
+                    if let Some(stop) = self.begin_line(byte, at) {
+                        return Some(stop);
+                    }
+                }
+                (Place::Structure, _) if self.broken => {
+                    at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at);
+                }
+                (Place::Structure, b'"') => self.place = Place::String,
+                (Place::Structure, b'{' | b'[') => {
+                    self.depth += 1;
+                    if (byte, self.depth) == (b'[', 2) {
+                        return Some(Stop::List(at));
+                    }
+                }
+                (Place::Structure, b'}' | b']') if self.depth <= 1 => return Some(Stop::Closed(at)),
+                (Place::Structure, b'}' | b']') => self.depth -= 1,
+                (Place::Structure, _) => {}
+            }
+        }
+        None
+    }
+
+    /// Decides whether the line whose first byte is `byte` belongs to the value.
+    fn begin_line(&mut self, byte: u8, at: usize) -> Option<Stop> {
+        self.place = Place::Structure;
+        let second_line = (self.indent, byte == b'"' && self.depth == 1 && !self.broken);
+        let (inner, keyed) = *self.inner.get_or_insert(second_line);
+        let closes = matches!(byte, b'}' | b']');
+        if self.indent > self.outer {
+            // A bracket that closes the value from among its members has lost its partner.
+            self.broken |= closes && self.depth == 1 && keyed && self.indent >= inner && inner > self.outer;
+            return None;
+        }
+        if self.broken {
+            return Some(if closes && inner > self.outer { Stop::Closed(at + 1) } else { Stop::Cut(at) });
+        }
+        let unindented = keyed && inner <= self.outer;
+        (!(unindented || closes || matches!(byte, b'"' | b','))).then_some(Stop::Cut(at))
+    }
+}

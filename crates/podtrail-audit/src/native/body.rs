@@ -1,0 +1,76 @@
+//! Checks a request or response body before state is given it.
+
+use memchr::{memchr2, memmem};
+use serde::de::IgnoredAny;
+
+use crate::{json, limits};
+
+pub(crate) enum Body {
+    /// A well-formed object or array within the depth limit.
+    Json(String),
+    /// Something stands in its place, such as AKS's `skipped-too-big-size-object`.
+    Removed,
+    /// There is none, or it is not wanted.
+    Absent,
+}
+
+/// Reads a body that sonic-rs or serde_json has already passed over.
+pub(crate) fn read(raw: &str, wanted: bool) -> Result<Body, String> {
+    match raw.as_bytes() {
+        [b'{' | b'[', ..] if wanted => {
+            check_depth(raw, limits::EVENT_DEPTH - 1)?;
+            // sonic-rs passes over the four characters after `\u` unseen.
+            let hexadecimal = |at: usize| raw.as_bytes()[at + 2..].iter().take(4).all(u8::is_ascii_hexdigit);
+            if memchr::memchr(b'\\', raw.as_bytes()).is_some()
+                && !memmem::find_iter(raw.as_bytes(), br"\u").all(hexadecimal)
+            {
+                json::parse::<IgnoredAny>(raw.as_bytes())?;
+            }
+            Ok(Body::Json(raw.into()))
+        }
+        // Tables and search indexes hold a body as JSON text.
+        [b'"', ..] => match json::parse::<String>(raw.as_bytes())?.trim() {
+            "" | "null" => Ok(Body::Absent),
+            text if text.starts_with(['{', '[']) && json::is_well_formed(text.as_bytes()) => read(text, wanted),
+            _ => Ok(Body::Removed),
+        },
+        _ => Ok(Body::Absent),
+    }
+}
+
+/// Refuses well-formed JSON that is nested deeper than `limit`.
+pub(crate) fn check_depth(json: &str, limit: usize) -> Result<(), String> {
+    let bytes = json.as_bytes();
+    if occupied_brackets(bytes) < limit || depth(bytes) <= limit { Ok(()) } else { Err(limits::TOO_DEEP.into()) }
+}
+
+/// Counts the opening brackets that are not closed at once. All but the innermost level has one, so a low count
+/// rules out deep nesting. The loop is written so that the compiler vectorises it.
+fn occupied_brackets(json: &[u8]) -> usize {
+    const BLOCK: usize = 224;
+    let occupied = |(byte, next): (&u8, &u8)| u8::from(byte | 0x20 == b'{') & u8::from(next | 0x20 != b'}');
+    let blocks = json.chunks(BLOCK).zip(json.get(1..).unwrap_or_default().chunks(BLOCK));
+    blocks.map(|(bytes, nexts)| usize::from(bytes.iter().zip(nexts).map(occupied).fold(0, u8::wrapping_add))).sum()
+}
+
+fn depth(mut json: &[u8]) -> usize {
+    let (mut depth, mut deepest) = (0_usize, 0);
+    while let Some((byte, rest)) = json.split_first() {
+        json = rest;
+        match byte {
+            b'{' | b'[' => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b'"' => {
+                while let Some(at) = memchr2(b'"', b'\\', json) {
+                    let closed = json[at] == b'"';
+                    json = json.get(at + if closed { 1 } else { 2 }..).unwrap_or_default();
+                    if closed {
+                        break;
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    deepest
+}
