@@ -1,1 +1,27 @@
 //! Parquet tables and opaque state under a commit log.
+//!
+//! A [`Writer`] commits rows, state and metadata together or not at all: it stages the files, creates the next
+//! numbered entry of its shard's log with a create-if-absent put, and then moves the files into the tables' folders.
+//! That put is both the commit and the fence against another writer, and whoever opens the log next finishes the move.
+//! `docs/lake.md` has the layout and the reasons.
+
+mod compact;
+mod encode;
+mod error;
+mod files;
+mod lake;
+mod layout;
+mod log;
+mod read;
+mod state;
+mod store;
+mod writer;
+
+pub use compact::{Compacted, Retention};
+pub use error::{Error, Result};
+pub use files::TableFile;
+pub use lake::Lake;
+pub use layout::ShardId;
+pub use state::{Saved, pack_state, unpack_state};
+pub use store::s3;
+pub use writer::{Outcome, Writer};

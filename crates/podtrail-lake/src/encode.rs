@@ -1,0 +1,81 @@
+//! Record batches become Parquet as they arrive, on a thread of their own.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::JoinHandle;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use chrono::NaiveDate;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::errors::Result;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+/// Past either of these a commit is due, since its files are kept in memory until then.
+const FULL_BYTES: usize = 64 << 20;
+const FULL_FILES: usize = 16;
+const QUEUED_BATCHES: usize = 8;
+
+/// A table and a date.
+pub(crate) type Partition = (String, NaiveDate);
+
+/// A Parquet file that is written to memory.
+pub(crate) fn parquet_writer(schema: SchemaRef) -> Result<ArrowWriter<Vec<u8>>> {
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_max_row_group_row_count(Some(128 << 10))
+        .set_max_row_group_bytes(Some(32 << 20))
+        .set_data_page_size_limit(512 << 10)
+        .set_dictionary_page_size_limit(256 << 10);
+    ArrowWriter::try_new(Vec::new(), schema, Some(properties.build()))
+}
+
+/// The files of one commit.
+pub(crate) struct Encoder {
+    batches: SyncSender<(Partition, RecordBatch)>,
+    full: Arc<AtomicBool>,
+    thread: JoinHandle<Result<BTreeMap<Partition, Vec<u8>>>>,
+}
+
+impl Encoder {
+    pub(crate) fn start() -> Self {
+        let (batches, queue) = sync_channel(QUEUED_BATCHES);
+        let full = Arc::new(AtomicBool::new(false));
+        let flag = full.clone();
+        Self { batches, full, thread: std::thread::spawn(move || encode(queue, &flag)) }
+    }
+
+    /// Waits if the thread is behind. False if it has failed, and then [`Self::finish`] says why.
+    pub(crate) fn send(&self, partition: Partition, rows: RecordBatch) -> bool {
+        self.batches.send((partition, rows)).is_ok()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.full.load(Ordering::Relaxed)
+    }
+
+    /// Waits for the thread to close the files.
+    pub(crate) fn finish(self) -> Result<BTreeMap<Partition, Vec<u8>>> {
+        drop(self.batches);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+fn encode(queue: Receiver<(Partition, RecordBatch)>, full: &AtomicBool) -> Result<BTreeMap<Partition, Vec<u8>>> {
+    let mut files = BTreeMap::new();
+    for (partition, rows) in queue {
+        let file = match files.entry(partition) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(new) => new.insert(parquet_writer(rows.schema())?),
+        };
+        file.write(&rows)?;
+        let bytes: usize = files.values().map(|file| file.bytes_written() + file.memory_size()).sum();
+        full.fetch_or(bytes > FULL_BYTES || files.len() > FULL_FILES, Ordering::Relaxed);
+    }
+    files.into_iter().map(|(partition, file)| Ok((partition, file.into_inner()?))).collect()
+}

@@ -1,0 +1,97 @@
+//! What can go wrong, each in a sentence for the person who runs podtrail.
+
+use crate::ShardId;
+use crate::lake::FORMAT;
+
+/// A result whose error is the lake's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the lake could not be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The location is neither a usable folder nor an S3 URL.
+    #[error("cannot use {location}: {cause}")]
+    Location {
+        /// As it was given.
+        location: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// Nothing has made a lake at the location.
+    #[error("there is no lake at {0}: name one with --lake, or make one with `podtrail replay`")]
+    NoLake(String),
+    /// A later release wrote the lake.
+    #[error("the lake has format {0}, and this podtrail knows only format {FORMAT}: upgrade podtrail")]
+    NewerFormat(u32),
+    /// A later release added a column, which compacting would drop.
+    #[error("{path} has the column {column}, which this podtrail does not know: upgrade podtrail")]
+    NewerColumn {
+        /// The file, within the lake.
+        path: String,
+        /// The column.
+        column: String,
+    },
+    /// The store let a file be created twice.
+    #[error("the store ignores create-if-absent puts (If-None-Match), so it cannot keep two writers apart")]
+    NoConditionalPut,
+    /// Writing this shard would give a cluster two states.
+    #[error("{}", split(*.wanted, *.found))]
+    Split {
+        /// The shard that was to be written.
+        wanted: ShardId,
+        /// How many partitions the lake is sharded into.
+        found: u32,
+    },
+    /// One of podtrail's own files is missing or unreadable.
+    #[error("{path} in the lake is damaged ({cause}): restore it from a backup, or start a new lake")]
+    Damaged {
+        /// The file, within the lake.
+        path: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A writer was used again after it lost or failed a commit.
+    #[error("the writer has lost or failed a commit, and must be opened again")]
+    Spent,
+    /// Other processes kept replacing the files that were needed.
+    #[error("the lake's files keep changing: try again")]
+    Busy,
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] object_store::Error),
+    /// Rows could not be encoded or decoded.
+    #[error(transparent)]
+    Parquet(#[from] parquet::errors::ParquetError),
+    /// Rows could not be filtered.
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
+}
+
+impl Error {
+    /// Whether opening the lake again later may succeed with nothing changed, as after an outage of the store.
+    pub fn is_transient(&self) -> bool {
+        use object_store::Error::{AlreadyExists, Generic};
+        matches!(self, Self::Busy | Self::Store(Generic { .. } | AlreadyExists { .. }))
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        matches!(self, Self::Store(object_store::Error::NotFound { .. }))
+    }
+
+    pub(crate) fn damaged(path: impl ToString, cause: impl ToString) -> Self {
+        Self::Damaged { path: path.to_string(), cause: cause.to_string() }
+    }
+}
+
+fn split(wanted: ShardId, found: u32) -> String {
+    match wanted {
+        ShardId::Topic => "the lake is sharded by partition, so a replay or `shard_by: topic` would split its \
+                           clusters' state: use a new lake, or stream with `shard_by: partition`"
+            .to_owned(),
+        ShardId::Partition { count, .. } => format!(
+            "the lake is sharded into {found} partitions and the topic has {count}, which moves clusters away from \
+             their state: use a topic with {found} partitions, or a new lake"
+        ),
+    }
+}

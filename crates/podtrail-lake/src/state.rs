@@ -1,0 +1,106 @@
+//! A shard's state: a base and the deltas since, each a zstd frame.
+
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::log::Entry;
+use crate::{Error, Lake, Result, ShardId, layout};
+
+/// How many commits may follow a base, which bounds the requests of a restart.
+const LONGEST_CHAIN: u64 = 256;
+const CONCURRENT_READS: usize = 32;
+const BUFFER: usize = 128 << 10;
+
+/// Compresses what `write` writes, as it writes it, for [`crate::Writer::commit`].
+pub fn pack_state(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Vec<u8>> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+    encoder.include_checksum(true)?;
+    let mut buffered = BufWriter::with_capacity(BUFFER, encoder);
+    write(&mut buffered)?;
+    buffered.into_inner()?.finish()
+}
+
+/// Reads [`Saved::state`]: what was written for the base, and then for each delta.
+pub fn unpack_state(state: &[u8]) -> io::Result<Box<dyn BufRead + '_>> {
+    if state.is_empty() {
+        return Ok(Box::new(io::empty()));
+    }
+    Ok(Box::new(BufReader::with_capacity(BUFFER, zstd::Decoder::with_buffer(state)?)))
+}
+
+/// What a shard's last commit holds besides rows.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Saved {
+    /// The base, followed by each delta. Empty for a new shard.
+    pub state: Vec<u8>,
+    /// Null for a new shard.
+    pub metadata: Value,
+}
+
+/// Which commits hold the state as of an entry.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Chain {
+    /// The commit that wrote the base; 0 before there is one.
+    pub(crate) base: u64,
+    base_bytes: u64,
+    delta_bytes: u64,
+}
+
+impl Chain {
+    /// Whether the state of commit `number` is to be a base.
+    pub(crate) fn wants_base(self, number: u64) -> bool {
+        self.base == 0 || self.delta_bytes > self.base_bytes || number - self.base > LONGEST_CHAIN
+    }
+
+    /// The chain once commit `number` has written `bytes` of state, which may be none.
+    pub(crate) fn extended(self, number: u64, bytes: u64) -> Self {
+        if bytes > 0 && self.wants_base(number) {
+            return Self { base: number, base_bytes: bytes, delta_bytes: 0 };
+        }
+        Self { delta_bytes: self.delta_bytes + bytes, ..self }
+    }
+}
+
+impl Lake {
+    /// A shard's state and metadata, without becoming its writer.
+    pub async fn saved(&self, shard: ShardId) -> Result<Saved> {
+        let (head, state) = self.load(shard).await?;
+        Ok(Saved { state, metadata: head.metadata })
+    }
+
+    /// The newest entry and its state.
+    pub(crate) async fn load(&self, shard: ShardId) -> Result<(Entry, Vec<u8>)> {
+        loop {
+            let head = self.head(shard).await?;
+            match self.state(shard, &head).await {
+                // A live writer has made a new base, and swept the old one away.
+                Err(Error::Damaged { .. }) if self.has_entry(shard, head.number + 1).await? => {}
+                state => return Ok((head, state?)),
+            }
+        }
+    }
+
+    async fn state(&self, shard: ShardId, head: &Entry) -> Result<Vec<u8>> {
+        if head.chain.base == 0 {
+            return Ok(Vec::new());
+        }
+        let parts = stream::iter(head.chain.base..=head.number).map(|number| self.state_of(shard, number));
+        let parts: Vec<Bytes> = parts.buffered(CONCURRENT_READS).try_collect().await?;
+        Ok(parts.concat())
+    }
+
+    async fn state_of(&self, shard: ShardId, number: u64) -> Result<Bytes> {
+        let entry = self.entry(shard, number).await?;
+        if !entry.has_state {
+            return Ok(Bytes::new());
+        }
+        let path = layout::state(shard, number, &entry.attempt);
+        let bytes = self.get(&path).await?.filter(|bytes| !bytes.is_empty());
+        bytes.ok_or_else(|| Error::damaged(&path, "it is missing or empty"))
+    }
+}

@@ -1,0 +1,52 @@
+//! From a location, as a person writes it, to an object store.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use object_store::aws::AmazonS3Builder;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use object_store::{ObjectStore, RetryConfig};
+
+use crate::{Error, Result};
+
+/// The bucket of an `s3://BUCKET/KEY` URL, and the key or prefix in it. The `AWS_*` variables configure the client.
+pub fn s3(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
+    let rest = url.strip_prefix("s3://").unwrap_or_default();
+    let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+    if bucket.is_empty() {
+        return Err(unusable(url, "it is not of the form s3://BUCKET/PREFIX"));
+    }
+    // The default keeps trying for minutes, and a wrong endpoint should be reported sooner.
+    let retry = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
+    let store = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build();
+    let store = store.map_err(|cause| unusable(url, cause))?;
+    Ok((Arc::new(store), Path::parse(key).map_err(|cause| unusable(url, cause))?))
+}
+
+/// A store whose root is the location. A missing folder is made if `create` is set.
+pub(crate) fn rooted(location: &str, create: bool) -> Result<Arc<dyn ObjectStore>> {
+    if location.starts_with("s3://") {
+        let (bucket, prefix) = s3(location)?;
+        return Ok(Arc::new(PrefixStore::new(bucket, prefix)));
+    }
+    if location.contains("://") {
+        return Err(unusable(location, "a lake is a folder or an s3:// URL"));
+    }
+    let folder = std::path::Path::new(location);
+    if folder.is_file() {
+        return Err(unusable(location, "it is a file, and a lake is a folder"));
+    }
+    if create {
+        std::fs::create_dir_all(folder).map_err(|cause| unusable(location, cause))?;
+    } else if !folder.try_exists().map_err(|cause| unusable(location, cause))? {
+        return Err(Error::NoLake(location.to_owned()));
+    }
+    let store = LocalFileSystem::new_with_prefix(folder).map_err(|cause| unusable(location, cause))?;
+    Ok(Arc::new(store.with_fsync(true)))
+}
+
+fn unusable(location: &str, cause: impl ToString) -> Error {
+    Error::Location { location: location.to_owned(), cause: cause.to_string() }
+}

@@ -1,0 +1,140 @@
+//! The writer of one shard.
+
+use std::collections::BTreeMap;
+
+use arrow::array::RecordBatch;
+use chrono::NaiveDate;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectStoreExt;
+use serde_json::Value;
+
+use crate::encode::{Encoder, Partition};
+use crate::lake::FORMAT;
+use crate::log::Entry;
+use crate::{Error, Lake, Result, ShardId, layout};
+
+const CONCURRENT_PUTS: usize = 8;
+
+/// What came of a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The rows, the state and the metadata are in the lake.
+    Committed,
+    /// There was nothing new, so nothing was written.
+    Unchanged,
+    /// Another writer committed first. Drop the writer, and all state that was built on its last commit.
+    Lost,
+}
+
+/// Appends commits to a shard's log, from the entry that was the newest when it was opened.
+pub struct Writer {
+    lake: Lake,
+    shard: ShardId,
+    head: Entry,
+    state: Vec<u8>,
+    encoder: Option<Encoder>,
+    swept: bool,
+    spent: bool,
+}
+
+impl Lake {
+    /// Opens a shard's log, and finishes its last commit. It does not disturb another writer until it commits.
+    pub async fn writer(&self, shard: ShardId) -> Result<Writer> {
+        self.refuse_split(shard).await?;
+        let (head, state) = self.load(shard).await?;
+        self.publish(shard, &head).await?;
+        Ok(Writer { lake: self.clone(), shard, head, state, encoder: None, swept: false, spent: false })
+    }
+
+    /// Once partition shards exist, the clusters' state is in them, and in no shard of another kind or count.
+    async fn refuse_split(&self, wanted: ShardId) -> Result<()> {
+        for shard in self.shards().await? {
+            let ShardId::Partition { count: found, .. } = shard else { continue };
+            if !matches!(wanted, ShardId::Partition { count, .. } if count == found) && self.has_entry(shard, 1).await? {
+                return Err(Error::Split { wanted, found });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Writer {
+    /// The state as of opening, for [`crate::unpack_state`]. The writer keeps no copy.
+    pub fn take_state(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.state)
+    }
+
+    /// The last commit's metadata; null before the first.
+    pub fn metadata(&self) -> &Value {
+        &self.head.metadata
+    }
+
+    /// Whether the next commit's state must be whole, and not the change since the last.
+    pub fn wants_base(&self) -> bool {
+        self.head.chain.wants_base(self.head.number + 1)
+    }
+
+    /// Adds rows of one UTC date to the next commit. It blocks while the encoder is behind.
+    pub fn append(&mut self, table: &str, date: NaiveDate, rows: RecordBatch) -> Result<()> {
+        if rows.num_rows() == 0 || self.encoder.get_or_insert_with(Encoder::start).send((table.to_owned(), date), rows) {
+            return Ok(());
+        }
+        self.spent = true;
+        self.encoder.take().map(Encoder::finish).transpose()?;
+        Err(Error::Spent)
+    }
+
+    /// Whether it is time to commit, to keep memory bounded.
+    pub fn is_full(&self) -> bool {
+        self.encoder.as_ref().is_some_and(Encoder::is_full)
+    }
+
+    /// Commits the appended rows with `metadata` and `state`, which is from [`crate::pack_state`], or empty if it has
+    /// not changed. After an error the commit may or may not have happened: open a new writer to find out.
+    pub async fn commit(&mut self, state: Vec<u8>, metadata: Value) -> Result<Outcome> {
+        if self.spent {
+            return Err(Error::Spent);
+        }
+        if self.encoder.is_none() && state.is_empty() && metadata == self.head.metadata {
+            return Ok(Outcome::Unchanged);
+        }
+        self.spent = true;
+        let files = self.encoder.take().map(Encoder::finish).transpose()?.unwrap_or_default();
+        let number = self.head.number + 1;
+        let entry = Entry {
+            format: FORMAT,
+            number,
+            attempt: layout::unique(),
+            files: files.keys().cloned().collect(),
+            has_state: !state.is_empty(),
+            chain: self.head.chain.extended(number, state.len() as u64),
+            metadata,
+        };
+        self.lake.refuse_split(self.shard).await?;
+        self.stage(&entry, files, state).await?;
+        if !self.lake.append(self.shard, &entry).await? {
+            return Ok(Outcome::Lost);
+        }
+        // The next entry must not exist until this one is published, because recovery looks only at the newest.
+        self.lake.publish(self.shard, &entry).await?;
+        if !self.swept || entry.chain.base == number {
+            let swept = self.lake.sweep(self.shard, &entry).await;
+            self.swept = swept.inspect_err(|error| tracing::warn!("cannot delete unused files: {error}")).is_ok();
+        }
+        (self.head, self.spent) = (entry, false);
+        Ok(Outcome::Committed)
+    }
+
+    async fn stage(&mut self, entry: &Entry, files: BTreeMap<Partition, Vec<u8>>, state: Vec<u8>) -> Result<()> {
+        let (shard, store, Entry { number, attempt, .. }) = (self.shard, &self.lake.store, entry);
+        let mut puts: Vec<_> = files
+            .into_iter()
+            .map(|((table, date), bytes)| (layout::staged(shard, *number, attempt, &table, date), bytes))
+            .collect();
+        if entry.has_state {
+            puts.push((layout::state(shard, *number, attempt), state));
+        }
+        let put = |(path, bytes): (_, Vec<u8>)| async move { store.put(&path, bytes.into()).await.map(drop) };
+        Ok(stream::iter(puts).map(put).buffer_unordered(CONCURRENT_PUTS).try_collect().await?)
+    }
+}
