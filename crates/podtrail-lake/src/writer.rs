@@ -50,7 +50,8 @@ impl Lake {
     async fn refuse_split(&self, wanted: ShardId) -> Result<()> {
         for shard in self.shards().await? {
             let ShardId::Partition { count: found, .. } = shard else { continue };
-            if !matches!(wanted, ShardId::Partition { count, .. } if count == found) && self.has_entry(shard, 1).await? {
+            if !matches!(wanted, ShardId::Partition { count, .. } if count == found) && self.has_entry(shard, 1).await?
+            {
                 return Err(Error::Split { wanted, found });
             }
         }
@@ -76,7 +77,8 @@ impl Writer {
 
     /// Adds rows of one UTC date to the next commit. It blocks while the encoder is behind.
     pub fn append(&mut self, table: &str, date: NaiveDate, rows: RecordBatch) -> Result<()> {
-        if rows.num_rows() == 0 || self.encoder.get_or_insert_with(Encoder::start).send((table.to_owned(), date), rows) {
+        if rows.num_rows() == 0 || self.encoder.get_or_insert_with(Encoder::start).send((table.to_owned(), date), rows)
+        {
             return Ok(());
         }
         self.spent = true;

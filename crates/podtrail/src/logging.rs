@@ -1,10 +1,83 @@
-//! Messages on standard error.
+//! Messages on standard error: sentences for people, or JSON lines for a log pipeline.
+
+use std::fmt;
+use std::io::Write;
+
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::field::MakeExt;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::pipeline::Pipeline;
+use crate::terminal::plain;
+
+/// The libraries' own messages below warnings are noise, and this target is a prefix of each of our crates'.
+const DEFAULT_FILTER: &str = "warn,podtrail=info";
+const FILTER_VARIABLE: &str = "PODTRAIL_LOG";
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[group(id = "logging")]
+pub(crate) struct Args {
+    /// How to write messages on standard error [default: text]
+    #[arg(long, global = true, value_name = "FORMAT")]
+    log_format: Option<Format>,
+}
 
-pub(crate) fn start(_args: &Args, _pipeline: &crate::pipeline::Pipeline) {}
+#[derive(Clone, Copy, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
 
+pub(crate) fn start(args: &Args, pipeline: &Pipeline) {
+    let wanted = std::env::var(FILTER_VARIABLE).unwrap_or_default();
+    let filter = EnvFilter::builder().parse_lossy(if wanted.is_empty() { DEFAULT_FILTER } else { &wanted });
+    let logs =
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(filter).log_internal_errors(false);
+    if let Some(Format::Json) = args.log_format.or(pipeline.log_format) {
+        return logs.json().flatten_event(true).init();
+    }
+    let fields = debug_fn(|out, field, value| match (field.name(), plain(&format!("{value:?}"))) {
+        ("message", text) => out.write_str(&text),
+        (name, text) => write!(out, "{name}={text}"),
+    });
+    logs.fmt_fields(fields.delimited(" ")).event_format(Sentence).init();
+}
+
+/// Says why the command failed. It may be called before [`start`].
 pub(crate) fn fatal(error: &anyhow::Error) {
-    eprintln!("podtrail: {}", crate::terminal::plain(&format!("{error:#}")));
+    let sentence = plain(&sentence(error));
+    if tracing::enabled!(Level::ERROR) {
+        tracing::error!("{sentence}");
+    } else {
+        // With standard error closed, there is nobody left to tell.
+        let _ = writeln!(std::io::stderr(), "podtrail: error: {sentence}");
+    }
+}
+
+/// An error and its causes on one line. Some libraries' errors quote their causes, which are then not repeated.
+pub(crate) fn sentence(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") })
+}
+
+struct Sentence;
+
+impl<S, N> FormatEvent<S, N> for Sentence
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(&self, context: &FmtContext<'_, S, N>, mut out: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+        out.write_str(match *event.metadata().level() {
+            Level::ERROR => "podtrail: error: ",
+            Level::WARN => "podtrail: warning: ",
+            _ => "podtrail: ",
+        })?;
+        context.format_fields(out.by_ref(), event)?;
+        writeln!(out)
+    }
 }

@@ -53,6 +53,11 @@ impl Exception {
             && narrowing.into_iter().all(|(glob, text)| glob.as_ref().is_none_or(|glob| glob.0.is_match(text)))
     }
 
+    /// Whether its `check` matches the check with this ID.
+    pub fn names_check(&self, id: &str) -> bool {
+        self.check.0.is_match(id)
+    }
+
     /// The first moment at which it no longer holds.
     pub fn expires(&self) -> Option<Micros> {
         self.expires.map(|expiry| expiry.0)

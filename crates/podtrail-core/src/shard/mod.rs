@@ -171,10 +171,13 @@ impl Shard {
     }
 
     /// Where to go on reading the source, for a shard that is restored from the state as it is now.
-    pub fn bookmark(&self, source: SourceId) -> Bookmark {
+    ///
+    /// `undecoded` is the position of a record whose first pieces the decoder is holding.
+    pub fn bookmark(&self, source: SourceId, undecoded: Option<u64>) -> Bookmark {
         let unapplied = self.lanes.iter().filter_map(|lane| lane.lowest_position(source)).min();
         let feed = &self.merge[source];
-        feed.bookmark(unapplied, feed.lanes().map(|index| (&*self.lanes[index].name, self.lanes[index].clock())))
+        let clocks = feed.lanes().map(|index| (&*self.lanes[index].name, self.lanes[index].clock()));
+        feed.bookmark(unapplied, undecoded, clocks)
     }
 
     /// Roughly how many bytes of rows are waiting to be taken.

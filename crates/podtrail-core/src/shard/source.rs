@@ -132,9 +132,11 @@ impl Feed {
     pub(super) fn bookmark<'a>(
         &self,
         unapplied: Option<u64>,
+        undecoded: Option<u64>,
         clocks: impl Iterator<Item = (&'a str, Micros)>,
     ) -> Bookmark {
-        let read = self.undated.first().map_or(self.next, |first| first.position);
+        let read =
+            self.undated.first().map(|first| first.position).into_iter().chain(undecoded).fold(self.next, u64::min);
         let position = unapplied.map_or(read, |lowest| lowest.min(read));
         if read < self.resumed.read {
             // Today's clocks say nothing of the records that are yet to be read again.

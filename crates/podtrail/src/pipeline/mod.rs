@@ -1,23 +1,126 @@
 //! The pipeline file.
 
+mod flags;
 pub(crate) mod kafka;
 pub(crate) mod reading;
+mod snapshot;
+mod span;
+mod text;
 
-#[derive(Default, serde::Deserialize)]
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use podtrail_core::Exception;
+use podtrail_kube::{Version, sysctl};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_saphyr::Spanned;
+
+pub(crate) use flags::{LakeArgs, Run, RunArgs};
+pub(crate) use span::Span;
+
+use crate::logging;
+
+/// A pipeline file. Each command reads the keys that it needs, and all are checked whichever runs.
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Pipeline {
     pub(crate) lake: Option<String>,
-    pub(crate) exceptions: Vec<podtrail_core::Exception>,
+    cluster: Option<String>,
+    kubernetes_version: Option<Version>,
+    snapshot: Option<PathBuf>,
+    max_disorder: Option<Span>,
+    keep_env_values: bool,
+    pub(crate) log_format: Option<logging::Format>,
+    clusters: BTreeMap<String, Cluster>,
+    pub(crate) exceptions: Vec<Exception>,
     pub(crate) checks: podtrail_checks::Config,
     pub(crate) inputs: Vec<reading::Input>,
     pub(crate) decoding: reading::Decoding,
     pub(crate) kafka: kafka::Kafka,
     pub(crate) stream: kafka::Stream,
     pub(crate) collect: kafka::Collect,
+    /// The folder that the file is in.
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+/// One entry of `clusters`.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Cluster {
+    aliases: Vec<Spanned<String>>,
+    kubernetes_version: Option<Version>,
+    snapshot: Option<PathBuf>,
+    allowed_unsafe_sysctls: Vec<sysctl::Pattern>,
+}
+
+/// Where in the file each exception stands.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lines {
+    exceptions: Vec<Spanned<IgnoredAny>>,
 }
 
 impl Pipeline {
-    pub(crate) fn load(_path: Option<&std::path::Path>) -> anyhow::Result<Self> {
-        Ok(Self::default())
+    /// Reads and checks the file. With no file, every key has its default.
+    pub(crate) fn load(path: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let parsed = text::read(path).and_then(|text| Self::parse(&text));
+        let pipeline = parsed.with_context(|| format!("pipeline file {}", path.display()))?;
+        Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..pipeline })
+    }
+
+    fn parse(text: &str) -> anyhow::Result<Self> {
+        let pipeline: Self = text::yaml(text)?;
+        pipeline.check_names()?;
+        pipeline.check_exceptions(&text::yaml(text)?)?;
+        Ok(pipeline)
+    }
+
+    /// A path from the file, which is relative to the file's folder.
+    pub(crate) fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.folder.join(path)
+    }
+
+    /// Like [`Self::path`], for what may also be `-` or a URL.
+    pub(crate) fn location(&self, location: &str) -> String {
+        if location == "-" || location.contains("://") {
+            return location.to_owned();
+        }
+        self.path(location).to_string_lossy().into_owned()
+    }
+
+    fn check_names(&self) -> anyhow::Result<()> {
+        for (key, value) in [("lake", &self.lake), ("cluster", &self.cluster)] {
+            ensure!(value.as_ref().is_none_or(|value| !value.trim().is_empty()), "`{key}` is empty");
+        }
+        let mut owners: HashMap<_, _> = self.clusters.keys().map(|name| (name, name)).collect();
+        for (name, cluster) in &self.clusters {
+            for Spanned { value: alias, referenced, .. } in &cluster.aliases {
+                if let Some(other) = owners.insert(alias, name).filter(|other| *other != name) {
+                    bail!("the alias {alias:?} at line {} already names the cluster {other:?}", referenced.line());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_exceptions(&self, lines: &Lines) -> anyhow::Result<()> {
+        let mut first_lines = HashMap::new();
+        for (exception, place) in self.exceptions.iter().zip(&lines.exceptions) {
+            let (id, line) = (&exception.id, place.referenced.line());
+            ensure!(!id.trim().is_empty(), "the exception at line {line} has an empty id");
+            ensure!(!exception.reason.trim().is_empty(), "the exception {id:?} at line {line} has an empty reason");
+            if let Some(first) = first_lines.insert(id, line) {
+                bail!("the exceptions at lines {first} and {line} have the same id, {id:?}");
+            }
+            ensure!(
+                podtrail_checks::CHECKS.iter().any(|check| exception.names_check(check.id)),
+                "the `check` of the exception {id:?} at line {line} matches no check: `podtrail checks` lists them"
+            );
+        }
+        Ok(())
     }
 }
