@@ -1,1 +1,0 @@
-//! Files, folders, S3 prefixes and standard input.

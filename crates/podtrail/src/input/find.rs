@@ -1,0 +1,102 @@
+//! Turns what the user named into a list of files, objects and pipes.
+
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use futures::TryStreamExt;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use tracing::warn;
+use walkdir::WalkDir;
+
+use super::location::Location;
+use crate::pipeline::reading::Input;
+use crate::sink::runtime;
+
+/// Something that may hold an audit log.
+pub(super) struct Found {
+    /// What messages and rejects call it.
+    pub(super) name: String,
+    pub(super) location: Location,
+    pub(super) cluster: Option<String>,
+    /// The user named it, and not just its folder.
+    pub(super) named: bool,
+}
+
+pub(super) fn all(inputs: &[Input]) -> anyhow::Result<Vec<Found>> {
+    if inputs.iter().filter(|input| input.path == "-").count() > 1 {
+        bail!("standard input (-) is named more than once");
+    }
+    let mut all = Vec::new();
+    for Input { path, cluster } in inputs {
+        let places = match path.split_once("://") {
+            _ if path == "-" => Ok(vec![("standard input".into(), Location::Stdin)]),
+            Some(("s3", _)) => objects(path),
+            Some((scheme, _)) => {
+                bail!("cannot read from {scheme}://: an input is a file, a folder, an s3:// prefix or -")
+            }
+            None => files(Path::new(path)),
+        };
+        let places = places.with_context(|| format!("cannot read {path}"))?;
+        if places.is_empty() && inputs.len() > 1 {
+            warn!("{path} has no files");
+        }
+        all.extend(places.into_iter().map(|(name, location)| Found {
+            named: name == *path || path == "-",
+            name,
+            location,
+            cluster: cluster.clone(),
+        }));
+    }
+    Ok(all)
+}
+
+fn files(path: &Path) -> anyhow::Result<Vec<(String, Location)>> {
+    let metadata = path.metadata()?;
+    if !metadata.is_dir() && !metadata.is_file() {
+        return Ok(vec![(path.display().to_string(), Location::Pipe(path.into()))]);
+    }
+    let mut files = Vec::new();
+    // The default lake is in the current folder, which may be the one to replay.
+    let is_lake = |folder: &walkdir::DirEntry| folder.file_type().is_dir() && folder.path().join("_podtrail").is_dir();
+    for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(|e| !is_lake(e)) {
+        let entry = entry?;
+        let name = entry.path().display().to_string();
+        if entry.file_type().is_file() {
+            files.push((name, Location::File { size: entry.metadata()?.len(), path: entry.into_path() }));
+        } else if !entry.file_type().is_dir() {
+            warn!("{name} is not a regular file and was left out");
+        }
+    }
+    Ok(files)
+}
+
+fn objects(url: &str) -> anyhow::Result<Vec<(String, Location)>> {
+    let (store, key) = podtrail_lake::s3(url)?;
+    let bucket = url.split('/').nth(2).unwrap_or_default();
+    let mut objects = runtime().block_on(list(&store, &key, url.ends_with('/')))?;
+    objects.sort_by(|a, b| a.location.cmp(&b.location));
+    let place =
+        |object: ObjectMeta| (format!("s3://{bucket}/{}", object.location), Location::Object(store.clone(), object));
+    Ok(objects.into_iter().map(place).collect())
+}
+
+/// The object at `key`, else those in the folder `key`, else those whose keys begin with it.
+async fn list(
+    store: &dyn ObjectStore,
+    key: &object_store::path::Path,
+    is_folder: bool,
+) -> anyhow::Result<Vec<ObjectMeta>> {
+    let may_be_name = !is_folder && !key.as_ref().is_empty();
+    if may_be_name {
+        match store.head(key).await {
+            Err(object_store::Error::NotFound { .. }) => {}
+            found => return Ok(vec![found?]),
+        }
+    }
+    let mut objects: Vec<_> = store.list(Some(key)).try_collect().await?;
+    if objects.is_empty() && may_be_name {
+        objects = store.list(key.parent().as_ref()).try_collect().await?;
+        objects.retain(|object| object.location.as_ref().starts_with(key.as_ref()));
+    }
+    Ok(objects)
+}

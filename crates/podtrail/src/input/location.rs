@@ -1,0 +1,105 @@
+//! An input's bytes, read so that any number of inputs can be open at once.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::{Buf, Bytes};
+use object_store::{GetOptions, ObjectMeta, ObjectStore};
+
+use crate::sink::runtime;
+
+/// Half of the lowest usual limit on open files. Further files are opened again for each read.
+const MOST_OPEN_FILES: usize = 128;
+static OPEN_FILES: AtomicUsize = AtomicUsize::new(0);
+
+/// Requests for an object's ranges start small, since a survey needs only its start.
+const FIRST_RANGE: u64 = 128 << 10;
+const LARGEST_RANGE: u64 = 8 << 20;
+
+pub(super) enum Location {
+    File { path: PathBuf, size: u64 },
+    Object(Arc<dyn ObjectStore>, ObjectMeta),
+    Pipe(PathBuf),
+    Stdin,
+}
+
+impl Location {
+    /// `None` for what can be read only once.
+    pub(super) fn size(&self) -> Option<u64> {
+        match self {
+            Self::File { size, .. } => Some(*size),
+            Self::Object(_, object) => Some(object.size),
+            Self::Pipe(_) | Self::Stdin => None,
+        }
+    }
+
+    /// Nothing is opened before the first read.
+    pub(super) fn open(&self) -> Box<dyn Read + Send> {
+        match self {
+            Self::File { path, .. } => Box::new(FileReader { path: path.clone(), offset: Some(0), file: None }),
+            Self::Pipe(path) => Box::new(FileReader { path: path.clone(), offset: None, file: None }),
+            Self::Object(store, object) => {
+                Box::new(ObjectReader { store: store.clone(), object: object.clone(), offset: 0, range: Bytes::new() })
+            }
+            Self::Stdin => Box::new(io::stdin()),
+        }
+    }
+}
+
+struct FileReader {
+    path: PathBuf,
+    /// `None` for a pipe, which must stay open.
+    offset: Option<u64>,
+    file: Option<File>,
+}
+
+impl Read for FileReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = match &mut self.file {
+            Some(file) => file.read(buffer)?,
+            None => {
+                let mut file = File::open(&self.path)?;
+                self.offset.map(|offset| file.seek(SeekFrom::Start(offset))).transpose()?;
+                let read = file.read(buffer)?;
+                if self.offset.is_none() || OPEN_FILES.load(Ordering::Relaxed) < MOST_OPEN_FILES {
+                    OPEN_FILES.fetch_add(1, Ordering::Relaxed);
+                    self.file = Some(file);
+                }
+                read
+            }
+        };
+        self.offset = self.offset.map(|offset| offset + read as u64);
+        Ok(read)
+    }
+}
+
+impl Drop for FileReader {
+    fn drop(&mut self) {
+        OPEN_FILES.fetch_sub(usize::from(self.file.is_some()), Ordering::Relaxed);
+    }
+}
+
+/// Reads by ranges, so that an object that waits for its turn holds no connection.
+struct ObjectReader {
+    store: Arc<dyn ObjectStore>,
+    object: ObjectMeta,
+    /// Where the next range begins.
+    offset: u64,
+    range: Bytes,
+}
+
+impl Read for ObjectReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.range.is_empty() && self.offset < self.object.size {
+            let end = self.object.size.min(self.offset + self.offset.clamp(FIRST_RANGE, LARGEST_RANGE));
+            let options = GetOptions::new().with_range(Some(self.offset..end)).with_if_match(self.object.e_tag.clone());
+            let get = async { self.store.get_opts(&self.object.location, options).await?.bytes().await };
+            self.range = runtime().block_on(get).map_err(io::Error::other)?;
+            self.offset = end;
+        }
+        (&mut self.range).reader().read(buffer)
+    }
+}

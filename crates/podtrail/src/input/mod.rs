@@ -1,0 +1,191 @@
+//! Files, folders, S3 prefixes and standard input.
+//!
+//! Every input is first surveyed, which tells whether it is an audit log and when it begins. It is then read when
+//! its time comes, so that any number of files can be merged with few of them open.
+
+mod find;
+mod location;
+mod pool;
+mod sorted;
+mod survey;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use indicatif::ProgressBar;
+use podtrail_audit::{Entry, Micros, Need, Options};
+use tracing::warn;
+
+use crate::pipeline::reading::Input;
+use find::Found;
+use pool::{Pool, Reader};
+use sorted::Sorted;
+use survey::{Survey, Verdict};
+
+/// A chunk should stay in a core's cache, and one from each of many inputs should fit in memory.
+const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 64 << 10..=512 << 10;
+const ALL_CHUNKS_BYTES: usize = 64 << 20;
+
+/// One file, object or pipe that holds an audit log.
+pub(crate) struct Log {
+    found: Found,
+    /// About its earliest time.
+    pub(crate) start: Option<Micros>,
+    /// Its events are newest first, or in no order.
+    disordered: bool,
+    state: State,
+}
+
+enum State {
+    Closed,
+    /// Open, so that its first chunk is ready when it is wanted.
+    Primed(Reader),
+    Reading(Reader),
+    Sorted(Sorted),
+    Ended,
+}
+
+impl Log {
+    pub(crate) fn name(&self) -> &str {
+        &self.found.name
+    }
+
+    pub(crate) fn cluster(&self) -> Option<&str> {
+        self.found.cluster.as_deref()
+    }
+}
+
+/// The logs of one replay, in the order in which they begin.
+pub(crate) struct Logs {
+    pub(crate) all: Vec<Log>,
+    pool: Pool,
+    options: Arc<Options>,
+    chunk_bytes: usize,
+    /// Counts the bytes read, before they are unpacked.
+    progress: ProgressBar,
+    /// How many logs are being read.
+    reading: usize,
+}
+
+impl Logs {
+    /// Finds and surveys the logs. It fails if one that was named is not an audit log, or if none has an event.
+    pub(crate) fn open(
+        inputs: &[Input],
+        options: Arc<Options>,
+        threads: NonZeroUsize,
+        max_disorder: Duration,
+    ) -> anyhow::Result<Self> {
+        let found = find::all(inputs)?;
+        let chunk_bytes = (ALL_CHUNKS_BYTES / found.len().max(1)).clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end());
+        let (pool, progress) = (Pool::start(threads)?, ProgressBar::hidden());
+        let mut logs = Self { all: Vec::new(), pool, options, chunk_bytes, progress, reading: 0 };
+        let surveys = logs.survey(&found, max_disorder)?;
+        let (mut any_event, mut nothing) = (false, Vec::new());
+        for (found, (survey, pipe)) in found.into_iter().zip(surveys) {
+            let name = &found.name;
+            match survey.verdict() {
+                Verdict::Events => any_event = true,
+                Verdict::Alien(what) if found.named => {
+                    bail!("{name} is not a Kubernetes audit log: it looks like {what}")
+                }
+                Verdict::Alien(what) => {
+                    nothing
+                        .push(format!("{name} is not a Kubernetes audit log and was left out: it looks like {what}"));
+                    continue;
+                }
+                Verdict::NoEvents(why) => nothing.push(format!("{name} {why}")),
+            }
+            let state = pipe.map_or(State::Closed, State::Primed);
+            logs.all.push(Log { found, start: survey.start(), disordered: survey.is_disordered(), state });
+        }
+        if let (false, [only]) = (any_event, &nothing[..]) {
+            bail!("found no audit event: {only}");
+        }
+        nothing.iter().for_each(|warning| warn!("{warning}"));
+        if !any_event {
+            bail!("found no audit event in {}", inputs.iter().map(|input| &*input.path).collect::<Vec<_>>().join(", "));
+        }
+        logs.all.sort_by_key(|log| log.start);
+        Ok(logs)
+    }
+
+    /// The logs' size in bytes, unless one is a pipe.
+    pub(crate) fn size(&self) -> Option<u64> {
+        self.all.iter().map(|log| log.found.location.size()).sum()
+    }
+
+    pub(crate) fn bytes_read(&self) -> u64 {
+        self.progress.position()
+    }
+
+    /// Surveys each input. A pipe cannot be read twice, so its reader is kept, with what the survey took from it.
+    fn survey(&self, found: &[Found], max_disorder: Duration) -> anyhow::Result<Vec<(Survey, Option<Reader>)>> {
+        let mut times_only = Options::clone(&self.options);
+        times_only.filter = |_| Need::Nothing;
+        let times_only = Arc::new(times_only);
+        let mut surveys = Vec::new();
+        for group in found.chunks(self.pool.threads() * 2) {
+            let open = |found: &Found| match found.location.size() {
+                Some(_) => self.pool.read(found.location.open(), &times_only, *CHUNK_BYTES.start()),
+                None => self.reader(found),
+            };
+            for (found, mut reader) in group.iter().zip(group.iter().map(open).collect::<Vec<_>>()) {
+                let is_pipe = found.location.size().is_none();
+                let survey = Survey::take(&mut reader, is_pipe, max_disorder).with_context(|| cannot_read(found))?;
+                surveys.push((survey, is_pipe.then_some(reader)));
+            }
+        }
+        Ok(surveys)
+    }
+
+    fn reader(&self, found: &Found) -> Reader {
+        self.pool.read(self.progress.wrap_read(found.location.open()), &self.options, self.chunk_bytes)
+    }
+
+    /// The next entries of the log at `index`, or `None` at its end.
+    pub(crate) fn next(&mut self, index: usize) -> anyhow::Result<Option<Vec<Entry>>> {
+        self.advance(index).with_context(|| cannot_read(&self.all[index].found))
+    }
+
+    fn advance(&mut self, index: usize) -> anyhow::Result<Option<Vec<Entry>>> {
+        if matches!(self.all[index].state, State::Closed | State::Primed(_)) {
+            self.begin(index)?;
+        }
+        let ahead = (4 * self.pool.threads()).div_ceil(self.reading.max(1));
+        let entries = match &mut self.all[index].state {
+            State::Reading(reader) => reader.next(ahead)?,
+            State::Sorted(sorted) => sorted.next()?,
+            _ => return Ok(None),
+        };
+        if entries.is_none() {
+            self.all[index].state = State::Ended;
+            self.reading -= 1;
+        }
+        Ok(entries)
+    }
+
+    /// Starts on a log, and on the few that come after it, so that short files are unpacked side by side.
+    fn begin(&mut self, index: usize) -> anyhow::Result<()> {
+        for coming in index..self.all.len().min(index + 1 + self.pool.threads()) {
+            if matches!(self.all[coming].state, State::Closed) {
+                self.all[coming].state = State::Primed(self.reader(&self.all[coming].found));
+            }
+        }
+        let log = &mut self.all[index];
+        log.state = match std::mem::replace(&mut log.state, State::Ended) {
+            State::Primed(mut reader) if log.disordered => {
+                State::Sorted(Sorted::of(|| reader.next(2 * self.pool.threads()))?)
+            }
+            State::Primed(reader) => State::Reading(reader),
+            other => other,
+        };
+        self.reading += 1;
+        Ok(())
+    }
+}
+
+fn cannot_read(found: &Found) -> String {
+    format!("cannot read {}", found.name)
+}

@@ -1,0 +1,133 @@
+//! The threads that read, unpack and decode.
+//!
+//! A thread takes a source's next chunk under that source's lock, and decodes it outside the lock, while the bytes
+//! are still in its cache. Chunks are cut the same way, and handed on in the same order, for any number of threads.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+use podtrail_audit::{Batch, Chunk, Entry, Joiner, Options, Splitter};
+
+/// A decoded chunk, and whether it is the source's last.
+type Decoded = io::Result<(Batch, bool)>;
+
+/// What the threads share of one source.
+struct Source {
+    splitter: Mutex<Splitter>,
+    options: Arc<Options>,
+    chunk_bytes: usize,
+    /// Where each chunk's result will appear, in the order in which the chunks were cut.
+    turns: Sender<Receiver<Decoded>>,
+}
+
+impl Source {
+    fn decode_next(&self, chunk: &mut Chunk) {
+        let (result, turn) = bounded(1);
+        let Ok(mut splitter) = self.splitter.lock() else { return };
+        if splitter.is_finished() || self.turns.send(turn).is_err() {
+            return;
+        }
+        let last = splitter.fill(chunk, self.chunk_bytes).map(|()| splitter.is_finished());
+        drop(splitter);
+        // The reader may have seen all that it wanted.
+        let _ = result.send(last.map(|last| (chunk.decode(&self.options), last)));
+    }
+}
+
+pub(super) struct Pool {
+    jobs: Sender<Arc<Source>>,
+    threads: usize,
+}
+
+impl Pool {
+    /// The threads end when the pool and its readers have been dropped.
+    pub(super) fn start(threads: NonZeroUsize) -> anyhow::Result<Self> {
+        let (jobs, queue) = unbounded::<Arc<Source>>();
+        for _ in 0..threads.get() {
+            let (queue, mut chunk) = (queue.clone(), Chunk::default());
+            let work = move || queue.iter().for_each(|source| source.decode_next(&mut chunk));
+            // Deserializing YAML recurses, and takes much stack in a debug build.
+            let thread = std::thread::Builder::new().name("decode".into()).stack_size(8 << 20);
+            thread.spawn(work).context("cannot start the decoding threads")?;
+        }
+        Ok(Self { jobs, threads: threads.get() })
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Starts on the first chunk of `bytes`.
+    pub(super) fn read(&self, bytes: impl Read + Send + 'static, options: &Arc<Options>, chunk_bytes: usize) -> Reader {
+        let (turns, results) = unbounded();
+        let splitter = Mutex::new(Splitter::new(bytes, options));
+        let mut reader = Reader {
+            source: Some(Arc::new(Source { splitter, options: options.clone(), chunk_bytes, turns })),
+            jobs: self.jobs.clone(),
+            results,
+            asked: 0,
+            joiner: Joiner::new(options.clone()),
+            put_off: None,
+            put_back: VecDeque::new(),
+        };
+        reader.ask(1);
+        reader
+    }
+}
+
+/// One source's entries, in order.
+pub(super) struct Reader {
+    /// `None` once the last chunk has come.
+    source: Option<Arc<Source>>,
+    jobs: Sender<Arc<Source>>,
+    results: Receiver<Receiver<Decoded>>,
+    /// How many chunks are on their way.
+    asked: usize,
+    joiner: Joiner,
+    put_off: Option<Batch>,
+    put_back: VecDeque<Vec<Entry>>,
+}
+
+impl Reader {
+    fn ask(&mut self, chunks: usize) {
+        while self.asked < chunks && self.source.clone().is_some_and(|source| self.jobs.send(source).is_ok()) {
+            self.asked += 1;
+        }
+    }
+
+    /// The next chunk's entries, or `None` at the end. The threads go on to decode `ahead` chunks more.
+    pub(super) fn next(&mut self, ahead: usize) -> anyhow::Result<Option<Vec<Entry>>> {
+        if let Some(entries) = self.put_back.pop_front() {
+            return Ok(Some(entries));
+        }
+        let batch = match self.put_off.take() {
+            Some(batch) => batch,
+            None if self.source.is_none() => return Ok(None),
+            None => self.receive(ahead)?,
+        };
+        let mut entries = Vec::new();
+        self.put_off = self.joiner.join(batch, &mut entries);
+        if self.source.is_none() && self.put_off.is_none() {
+            self.joiner.finish(&mut entries);
+        }
+        Ok(Some(entries))
+    }
+
+    fn receive(&mut self, ahead: usize) -> anyhow::Result<Batch> {
+        self.ask(1);
+        let (batch, last) = self.results.recv().and_then(|turn| turn.recv()).context("a decoding thread failed")??;
+        self.asked -= 1;
+        self.source.take_if(|_| last);
+        self.ask(ahead);
+        Ok(batch)
+    }
+
+    /// Makes [`Self::next`] give these again.
+    pub(super) fn put_back(&mut self, chunks: Vec<Vec<Entry>>) {
+        self.put_back = chunks.into();
+    }
+}

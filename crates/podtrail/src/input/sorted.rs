@@ -1,0 +1,156 @@
+//! Puts an input of any size into time order, by a merge sort through a temporary file.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+
+use anyhow::Context;
+use podtrail_audit::{Entry, Micros, Record};
+
+use super::survey::time;
+
+/// About how much memory is sorted at once, and how much of each run is then read back at once.
+const RUN_BYTES: usize = 32 << 20;
+const BLOCK_BYTES: usize = 128 << 10;
+
+/// An entry and its time. A reject has the time of the event before it.
+type Timed = (Micros, Entry);
+
+/// A part of a run, in the file.
+struct Block {
+    first: Micros,
+    offset: u64,
+    length: usize,
+}
+
+#[derive(Default)]
+struct Run {
+    loaded: VecDeque<Timed>,
+    blocks: VecDeque<Block>,
+}
+
+impl Run {
+    fn next_time(&self) -> Option<Micros> {
+        self.loaded.front().map(|(time, _)| *time).or_else(|| self.blocks.front().map(|block| block.first))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Sorted {
+    /// It has no name, so that no other user can open it and it goes when the process does.
+    file: Option<File>,
+    runs: Vec<Run>,
+    /// Each unfinished run's next time and index.
+    heads: BinaryHeap<Reverse<(Micros, usize)>>,
+}
+
+impl Sorted {
+    /// Takes all the entries that `read` gives.
+    pub(super) fn of(read: impl FnMut() -> anyhow::Result<Option<Vec<Entry>>>) -> anyhow::Result<Self> {
+        Self::in_runs_of(RUN_BYTES, read)
+    }
+
+    fn in_runs_of(limit: usize, mut read: impl FnMut() -> anyhow::Result<Option<Vec<Entry>>>) -> anyhow::Result<Self> {
+        let (mut sorted, mut run, mut bytes, mut latest) = (Self::default(), Vec::new(), 0, Micros::MAX);
+        while let Some(entries) = read()? {
+            for entry in entries {
+                latest = time(&entry).unwrap_or(latest);
+                bytes += weight(&entry);
+                run.push((latest, entry));
+            }
+            if bytes >= limit {
+                run.sort_by_key(|(time, _)| *time);
+                let place = || format!("cannot sort it by time in {}", std::env::temp_dir().display());
+                sorted.spill(&run).with_context(place)?;
+                (run, bytes) = (Vec::new(), 0);
+            }
+        }
+        run.sort_by_key(|(time, _)| *time);
+        sorted.runs.push(Run { loaded: run.into(), ..Run::default() });
+        let heads = sorted.runs.iter().enumerate().filter_map(|(index, run)| Some(Reverse((run.next_time()?, index))));
+        sorted.heads = heads.collect();
+        Ok(sorted)
+    }
+
+    fn spill(&mut self, mut entries: &[Timed]) -> anyhow::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        let mut run = Run::default();
+        while let Some((first, _)) = entries.first() {
+            let mut bytes = 0;
+            let full = entries.iter().position(|(_, entry)| {
+                bytes += weight(entry);
+                bytes >= BLOCK_BYTES
+            });
+            let (block, rest) = entries.split_at(full.map_or(entries.len(), |last| last + 1));
+            let json = serde_json::to_vec(block)?;
+            run.blocks.push_back(Block { first: *first, offset: file.stream_position()?, length: json.len() });
+            file.write_all(&json)?;
+            entries = rest;
+        }
+        self.runs.push(run);
+        Ok(())
+    }
+
+    /// The next entries, or `None` at the end.
+    pub(super) fn next(&mut self) -> anyhow::Result<Option<Vec<Entry>>> {
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        while bytes < BLOCK_BYTES
+            && let Some(Reverse((_, index))) = self.heads.pop()
+        {
+            let run = &mut self.runs[index];
+            if run.loaded.is_empty()
+                && let (Some(block), Some(file)) = (run.blocks.pop_front(), &mut self.file)
+            {
+                let mut json = vec![0; block.length];
+                file.seek(SeekFrom::Start(block.offset))?;
+                file.read_exact(&mut json)?;
+                run.loaded = serde_json::from_slice(&json)?;
+            }
+            entries.extend(run.loaded.pop_front().map(|(_, entry)| entry));
+            bytes += entries.last().map_or(0, weight);
+            self.heads.extend(run.next_time().map(|time| Reverse((time, index))));
+        }
+        Ok(Some(entries).filter(|entries| !entries.is_empty()))
+    }
+}
+
+/// About how much memory an entry takes.
+fn weight(entry: &Entry) -> usize {
+    size_of::<Timed>()
+        + match &entry.record {
+            Record::Event(event) => {
+                let texts =
+                    [&event.request, &event.response].into_iter().flatten().chain([&event.message, &event.query]);
+                let texts = texts.chain(event.annotations.iter().map(|(_, value)| value)).map(String::len);
+                1024 + texts.sum::<usize>() + event.unread.as_ref().map_or(0, Vec::len)
+            }
+            Record::Reject(reject) => 256 + reject.raw.as_ref().map_or(0, Vec::len),
+            Record::Skipped(_) | Record::Foreign => 0,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use podtrail_audit::Event;
+
+    use super::*;
+
+    #[test]
+    fn spilled_runs_merge_into_time_order_with_nothing_changed() {
+        let entry = |time: i64| {
+            let event = Event { time, request: Some(format!(r#"{{"é":"{}"}}"#, "x".repeat(900))), ..Event::default() };
+            let record = if time % 3 == 0 { Record::Skipped(time) } else { Record::Event(Box::new(event)) };
+            Entry { position: time as u64, cluster: Some("prod".into()), record }
+        };
+        let scattered: Vec<_> = (0..1009).map(|index| entry(index * 400 % 1009)).collect();
+        let mut chunks = scattered.chunks(50).map(<[Entry]>::to_vec);
+        let mut sorted = Sorted::in_runs_of(3 * BLOCK_BYTES, || Ok(chunks.next())).unwrap();
+        assert!(sorted.runs.len() > 2 && sorted.runs[0].blocks.len() > 2);
+        let merged: Vec<_> = std::iter::from_fn(|| sorted.next().unwrap()).flatten().collect();
+        assert_eq!(merged, (0..1009).map(entry).collect::<Vec<_>>());
+    }
+}
