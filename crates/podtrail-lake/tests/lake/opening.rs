@@ -1,0 +1,74 @@
+//! What is refused, and in what words.
+
+use std::sync::Arc;
+
+use object_store::ObjectStoreExt;
+use object_store::memory::InMemory;
+use podtrail_lake::{Error, Lake, ShardId};
+use serde_json::json;
+
+use crate::faulty::Faulty;
+use crate::toy::{fresh, globbed, run, upto};
+
+#[tokio::test]
+async fn a_reader_finds_no_lake_until_a_writer_has_made_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a lake/100% #1");
+    let location = path.to_str().unwrap();
+    for missing in [location, folder.path().to_str().unwrap()] {
+        let error = Lake::open(missing).await.unwrap_err();
+        assert!(error.to_string().starts_with(&format!("there is no lake at {missing}:")), "{error}");
+    }
+    assert!(!path.exists());
+    let lake = Lake::create(location).await.unwrap();
+    assert_eq!(Lake::open(location).await.unwrap().files("findings").await.unwrap(), []);
+    run(&lake, 5).await.unwrap();
+    assert_eq!(globbed(&Lake::open(location).await.unwrap(), "findings").await, upto(5));
+    assert!(path.join("findings/date=2024-10-05/topic-0000000005-0000000005.parquet").is_file());
+}
+
+#[tokio::test]
+async fn a_location_that_cannot_be_a_lake_is_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (location, cause) in [
+        ("gs://bucket/lake", "a folder or an s3:// URL"),
+        ("s3://", "s3://BUCKET/PREFIX"),
+        (file.path().to_str().unwrap(), "it is a file"),
+    ] {
+        let error = Lake::create(location).await.unwrap_err().to_string();
+        assert!(error.contains(location) && error.contains(cause), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_cannot_fence_is_refused() {
+    let store = Faulty::new(&Arc::new(InMemory::new()), 0);
+    store.ignore_conditions();
+    assert!(matches!(Lake::create_in(Arc::new(store)).await, Err(Error::NoConditionalPut)));
+}
+
+#[tokio::test]
+async fn a_newer_format_is_refused_in_the_marker_and_in_an_entry() {
+    let (lake, files) = fresh().await;
+    let newer = r#"{"format":2,"files":"elsewhere"}"#;
+    files.put(&"_podtrail/shards/topic/log/0000000001.json".into(), newer.into()).await.unwrap();
+    assert!(matches!(lake.writer(ShardId::Topic).await, Err(Error::NewerFormat(2))));
+    files.put(&"_podtrail/format.json".into(), newer.into()).await.unwrap();
+    assert!(matches!(Lake::create_in(files).await, Err(Error::NewerFormat(2))));
+}
+
+#[tokio::test]
+async fn whatever_would_split_a_clusters_state_is_refused() {
+    let (lake, _) = fresh().await;
+    let mut topic = lake.writer(ShardId::Topic).await.unwrap();
+    topic.commit(Vec::new(), json!("backfill")).await.unwrap();
+    let mut partition = lake.writer(ShardId::Partition { index: 0, count: 4 }).await.unwrap();
+    partition.commit(Vec::new(), json!(1)).await.unwrap();
+
+    assert_eq!(lake.saved(ShardId::Topic).await.unwrap().metadata, "backfill");
+    assert!(lake.writer(ShardId::Partition { index: 3, count: 4 }).await.is_ok());
+    let error = lake.writer(ShardId::Partition { index: 0, count: 6 }).await.err().unwrap();
+    assert!(error.to_string().contains("sharded into 4 partitions and the topic has 6"), "{error}");
+    assert!(matches!(lake.writer(ShardId::Topic).await, Err(Error::Split { .. })));
+    assert!(matches!(topic.commit(Vec::new(), json!("more")).await, Err(Error::Split { .. })));
+}
