@@ -95,6 +95,11 @@ impl<'a> Unwrapper<'a> {
     pub(crate) fn frame(&mut self, text: &[u8], frame: &Frame) {
         match &frame.content {
             Content::Record(range) => self.record(&text[range.clone()]),
+            Content::Line(range) => match &text[range.clone()] {
+                line if self.read_quickly(line) => {}
+                line if native::has_several_events(line) => self.frames(line, None),
+                line => self.record(line),
+            },
             Content::Yaml(range) => match yaml::to_json(&text[range.clone()]) {
                 Ok(json) => self.record(json.as_bytes()),
                 Err(reason) => self.reject(reason, &text[range.clone()]),
@@ -116,13 +121,8 @@ impl<'a> Unwrapper<'a> {
 
     /// Reads one JSON value or one line of text. If it is bad, that is one reject.
     pub(crate) fn record(&mut self, bytes: &[u8]) {
-        if self.rejects > limits::REJECTS {
+        if self.rejects > limits::REJECTS || self.read_quickly(bytes) {
             return;
-        }
-        if self.options.cluster_field.is_none()
-            && let Some(record) = native::read_quickly(bytes.trim_ascii_end(), self.options.filter)
-        {
-            return self.emit(record);
         }
         if self.envelopes == limits::ENVELOPES {
             return self.reject(limits::TOO_MANY_ENVELOPES, bytes);
@@ -137,6 +137,12 @@ impl<'a> Unwrapper<'a> {
         }
         self.envelopes -= 1;
         (self.cluster, self.cluster_is_final) = outer;
+    }
+
+    /// Reads `bytes` if they are an event in the API server's own layout.
+    fn read_quickly(&mut self, bytes: &[u8]) -> bool {
+        let Options { cluster_field: None, filter, .. } = self.options else { return false };
+        native::read_quickly(bytes.trim_ascii_end(), *filter).map(|record| self.emit(record)).is_some()
     }
 
     fn open(&mut self, bytes: &[u8]) -> Outcome {

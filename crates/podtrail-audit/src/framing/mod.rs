@@ -35,6 +35,8 @@ pub(crate) struct Frame {
 pub(crate) enum Content {
     /// A JSON value or a line of text, either of which may be damaged.
     Record(Range<usize>),
+    /// A line that begins and ends as an event does. It has not been scanned, so it may hold several.
+    Line(Range<usize>),
     Yaml(Range<usize>),
     /// The reason why there is nothing to read.
     Lost(Cow<'static, str>),
@@ -108,6 +110,9 @@ impl Framer {
 
     /// Ends the source, of which `rest` is what [`Self::split`] left. A `failure` stands for whatever it cut short.
     pub(crate) fn finish(&mut self, rest: Range<usize>, failure: Option<String>, frames: &mut Vec<Frame>) {
+        if let Some(open) = self.open.take_if(|open| matches!(&open.shape, Shape::Json(scan) if scan.is_closed())) {
+            Self::close(&open, rest.clone(), true, frames);
+        }
         let (open, lists) = (self.open.take(), std::mem::take(&mut self.lists));
         if let Some(reason) = failure {
             let line = open.map_or(self.line, |open| open.line);
@@ -142,8 +147,8 @@ impl Framer {
         }
         if self.in_margin && self.lists.is_empty() && rest.starts_with(native::START) {
             match memchr::memchr(b'\n', &rest[..rest.len().min(PLAIN_LINE_BYTES)]) {
-                Some(length) if native::is_one_event(rest[..length].trim_ascii_end()) => {
-                    frames.push(Frame { line: self.line, content: Content::Record(at..at + length) });
+                Some(length) if rest[..length].trim_ascii_end().ends_with(b"}") => {
+                    frames.push(Frame { line: self.line, content: Content::Line(at..at + length) });
                     return Ok(at + length);
                 }
                 None if rest.len() < PLAIN_LINE_BYTES && !last => return Err(at),

@@ -18,6 +18,8 @@ enum Place {
     Structure,
     String,
     Escape,
+    AfterString,
+    AfterValue,
     Margin,
 }
 
@@ -48,19 +50,34 @@ impl Scan {
         self.outer
     }
 
+    /// Whether the value is complete if no more bytes come.
+    pub(super) fn is_closed(&self) -> bool {
+        self.place == Place::AfterValue
+    }
+
     /// Scans the next bytes. `None` means that the value goes on.
     pub(super) fn feed(&mut self, bytes: &[u8]) -> Option<Stop> {
         let mut at = 0;
         while let Some(&byte) = bytes.get(at) {
             at += 1;
             match (self.place, byte) {
+                (Place::AfterValue, b'\0'..=b' ' | b',' | b'{' | b'[' | b']' | 0xef) => {
+                    return Some(Stop::Closed(at - 1));
+                }
+                // What seemed to close the value was a part of the damage.
+                (Place::AfterValue, _) => (self.place, self.broken) = (Place::Structure, true),
                 (_, b'\n') => {
                     self.broken |= matches!(self.place, Place::String | Place::Escape);
                     (self.place, self.indent) = (Place::Margin, 0);
                     self.lines += 1;
                 }
                 (Place::String, b'"') if self.depth == 0 => return Some(Stop::Closed(at)),
-                (Place::String, b'"') => self.place = Place::Structure,
+                (Place::String, b'"') => self.place = Place::AfterString,
+                (Place::AfterString, _) => {
+                    // A lost quote turns the strings inside out, and shows here.
+                    self.broken |= !matches!(byte, b',' | b':' | b'}' | b']' | b' ' | b'\t' | b'\r');
+                    (self.place, at) = (Place::Structure, at - 1);
+                }
                 (Place::String, b'\\') => self.place = Place::Escape,
                 (Place::String, _) => {
                     at += memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]).unwrap_or(bytes.len() - at);
@@ -78,13 +95,14 @@ impl Scan {
                     at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at);
                 }
                 (Place::Structure, b'"') => self.place = Place::String,
+                (Place::Structure, b'\\') => self.broken = true,
                 (Place::Structure, b'{' | b'[') => {
                     self.depth += 1;
                     if (byte, self.depth) == (b'[', 2) {
                         return Some(Stop::List(at));
                     }
                 }
-                (Place::Structure, b'}' | b']') if self.depth <= 1 => return Some(Stop::Closed(at)),
+                (Place::Structure, b'}' | b']') if self.depth <= 1 => self.place = Place::AfterValue,
                 (Place::Structure, b'}' | b']') => self.depth -= 1,
                 (Place::Structure, _) => {}
             }
@@ -97,16 +115,20 @@ impl Scan {
         self.place = Place::Structure;
         let second_line = (self.indent, byte == b'"' && self.depth == 1 && !self.broken);
         let (inner, keyed) = *self.inner.get_or_insert(second_line);
-        let closes = matches!(byte, b'}' | b']');
+        let (closes, indented) = (matches!(byte, b'}' | b']'), keyed && inner > self.outer);
         if self.indent > self.outer {
             // A bracket that closes the value from among its members has lost its partner.
-            self.broken |= closes && self.depth == 1 && keyed && self.indent >= inner && inner > self.outer;
+            self.broken |= closes && self.depth == 1 && indented && self.indent >= inner;
             return None;
         }
-        if self.broken {
-            return Some(if closes && inner > self.outer { Stop::Closed(at + 1) } else { Stop::Cut(at) });
+        match byte {
+            b'}' if self.broken && inner > self.outer => Some(Stop::Closed(at + 1)),
+            b'{' if indented => Some(Stop::Cut(at)),
+            b']' if self.broken => Some(Stop::Cut(at)),
+            _ if indented => None,
+            _ if self.broken => Some(Stop::Cut(at)),
+            b'"' | b',' | b'}' | b']' => None,
+            _ => (!keyed).then_some(Stop::Cut(at)),
         }
-        let unindented = keyed && inner <= self.outer;
-        (!(unindented || closes || matches!(byte, b'"' | b','))).then_some(Stop::Cut(at))
     }
 }

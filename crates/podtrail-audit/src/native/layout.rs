@@ -13,17 +13,15 @@ use crate::{Head, Stage, Verb, json};
 
 /// How the API server begins every line of its log.
 pub(crate) const START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/"#;
-/// Past an event's own `auditID` key, and before that of any event which follows a stump of it.
-const PAST_AUDIT_ID: usize = 90;
 const TIME_LENGTH: usize = "2006-01-02T15:04:05.000000Z".len();
 
 static AUDIT_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""auditID""#));
 static IMPERSONATED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""impersonatedUser""#));
 static STATUS_END: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},"re"#));
 
-/// Whether a line that begins with [`START`] ends as an event does, and has no second event in it.
-pub(crate) fn is_one_event(line: &[u8]) -> bool {
-    line.ends_with(b"}") && line.get(PAST_AUDIT_ID..).is_some_and(|rest| AUDIT_ID.find(rest).is_none())
+/// Whether `text` may hold more than one event.
+pub(crate) fn has_several_events(text: &[u8]) -> bool {
+    AUDIT_ID.find_iter(text).nth(1).is_some()
 }
 
 pub(super) struct Layout<'a> {
@@ -50,7 +48,9 @@ impl<'a> Layout<'a> {
         let (bodies, _) = strip_time(timed, br#","requestReceivedTimestamp":""#)?;
         // Other keys could stand among the bodies, so the head must be whole without them.
         let is_body = bodies.starts_with(br#","requestObject":"#) || bodies.starts_with(br#","responseObject":"#);
-        if !(bodies.is_empty() || is_body && head.code != 0 && !head.resource.is_empty()) {
+        let whole_head = is_body && head.code != 0 && !head.resource.is_empty();
+        // The head could be that of one event, cut short, and the tail that of the next.
+        if !(bodies.is_empty() || whole_head && AUDIT_ID.find(bodies).is_none()) {
             return None;
         }
         let complete = annotated && !bodies.is_empty();

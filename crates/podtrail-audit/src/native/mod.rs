@@ -4,7 +4,7 @@ pub(crate) mod body;
 mod layout;
 mod wire;
 
-pub(crate) use layout::{START, is_one_event};
+pub(crate) use layout::{START, has_several_events};
 pub(crate) use wire::{Annotations, time};
 
 use crate::{Filter, Need, Record, limits};

@@ -1,0 +1,80 @@
+//! What is read from a native event.
+
+use podtrail_audit::{Event, Need, Options, Record, Stage, Verb};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn base() -> Value {
+    json!({"auditID": "a", "stage": "ResponseComplete", "verb": "patch", "stageTimestamp": "1970-01-01T00:00:02Z"})
+}
+
+#[test]
+fn an_impersonated_request_acts_as_the_other_user() {
+    let event = only_event(
+        with(&base(), json!({"user": {"username": "admin"}, "impersonatedUser": {"username": "bob"}})).to_string(),
+    );
+    assert_eq!((event.user.as_str(), event.impersonator.as_deref()), ("bob", Some("admin")));
+}
+
+#[test]
+fn kubernetes_1_8_has_its_times_and_group_elsewhere() {
+    let event = only_event(
+        r#"{"kind":"Event","apiVersion":"audit.k8s.io/v1beta1","metadata":{"creationTimestamp":"1970-01-01T00:00:03Z"},
+        "level":"Metadata","timestamp":"1970-01-01T01:00:02+01:00","auditID":"a","stage":"Panic","verb":"delete",
+        "requestURI":"/x?a=1\u0026b=2","objectRef":{"resource":"deployments","apiVersion":"apps/v1beta1"}}"#,
+    );
+    assert_eq!(
+        (event.received, event.time, event.stage, event.verb),
+        (2_000_000, 3_000_000, Stage::Panic, Verb::Delete)
+    );
+    assert_eq!((event.object.api_group.as_str(), event.query.as_str(), event.metadata_only), ("apps", "a=1&b=2", true));
+}
+
+#[test]
+fn a_body_is_an_object_or_an_array_and_a_lost_one_is_marked() {
+    for (body, wanted, truncated) in [
+        (json!([{"op": "add"}]), Some(r#"[{"op":"add"}]"#), false),
+        (json!(r#"{"a":1}"#), Some(r#"{"a":1}"#), false),
+        (json!(null), None, false),
+        (json!(7), None, false),
+        (json!("skipped-too-big-size-object"), None, true),
+        (json!(r#"{"a":"#), None, true),
+    ] {
+        let event = only_event(with(&base(), json!({"requestObject": body})).to_string());
+        assert_eq!((event.request.as_deref(), event.truncated), (wanted, truncated), "{body}");
+    }
+    assert!(
+        only_event(with(&base(), json!({"annotations": {"audit.k8s.io/truncated": "true"}})).to_string()).truncated
+    );
+}
+
+#[test]
+fn bodies_that_are_left_for_later_can_still_be_read_or_rejected() {
+    let later = |line: &str| match read_with(line, Options::new(|_| Need::Later)).remove(0).record {
+        Record::Event(event) => event,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(later(pod()).request, None);
+    assert_eq!(later(pod()).read_whole(), Event::from_json(pod()).map(Some));
+    let damaged = later(&pod().replacen(r#""spec":{"#, r#""spec":{,"#, 1));
+    assert!(damaged.read_whole().unwrap_err().reason.contains("not valid JSON"));
+    assert_eq!(Event::from_json(pod()).unwrap().read_whole(), Ok(None));
+}
+
+#[test]
+fn the_pipeline_can_name_the_fields_of_the_event_and_its_cluster() {
+    let mut options = whole();
+    (options.event_field, options.cluster_field) = (Some("payload.audit".into()), Some("tags.cluster".into()));
+    let events = events();
+    let records = [
+        json!({"tags": {"cluster": "Blue"}, "payload": {"audit": events[0]}}),
+        json!({"tags.cluster": "green", "items": [{"payload.audit": events[1].to_string()}]}),
+        with(&events[2], json!({"tags": {"cluster": "red"}, "log_type": "audit", "openshift": {"cluster_id": "c1"}})),
+        events[3].clone(),
+    ];
+    let entries = read_with(lines(records), options);
+    assert_eq!(events_of(&entries), expected(&events[..4]));
+    let clusters: Vec<_> = entries.iter().map(|entry| entry.cluster.as_deref()).collect();
+    assert_eq!(clusters, [Some("Blue"), Some("green"), Some("red"), None]);
+}

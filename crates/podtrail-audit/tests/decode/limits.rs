@@ -1,0 +1,70 @@
+//! Input at a limit is read, and input past it is one reject.
+
+use std::io::{Cursor, Read, repeat};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use podtrail_audit::{Need, Options};
+use serde_json::json;
+
+use crate::support::*;
+
+fn with_field(value: &str) -> String {
+    pod().replacen(r#""spec":{"#, &format!(r#""spec":{{"x":{value},"#), 1)
+}
+
+#[test]
+fn an_event_may_be_128_levels_deep() {
+    // The event, its request and the spec are three, and brackets in strings are none.
+    let nested =
+        |levels: usize| with_field(&format!(r#"{}1{}"#, r#"["]\"]","#.repeat(levels - 3), "]".repeat(levels - 3)));
+    assert_eq!(events_of(&read(nested(128))).len(), 1);
+    assert_one_reject(&read(nested(129)), 1, "128 levels");
+    assert_one_reject(&read(nested(100_000)), 1, "128 levels");
+    assert_one_reject(&read(format!("kind: {}", "[".repeat(100_000))), 1, "YAML");
+}
+
+#[test]
+fn an_event_may_be_16_mib() {
+    let sized = |bytes: usize| with_field(&format!("\"{}\"", "a".repeat(bytes - pod().len() - 7)));
+    let options = || Options::new(|_| Need::Nothing);
+    assert_eq!(rejects_of(&read_with(sized(16 << 20), options())), []);
+    assert_one_reject(&read_with(sized((16 << 20) + 1), options()), 1, "16 MiB");
+}
+
+#[test]
+fn reading_resumes_after_an_endless_item() {
+    let (start, end) = (format!(r#"[{},{{"x":""#, pod()), format!("\"}},{}]", pod()));
+    let source = Cursor::new(start).chain(repeat(b'a').take(40 << 20)).chain(Cursor::new(end));
+    let entries = read_from(source, whole(), 1 << 20);
+    assert_one_reject(&entries, 1, "too long");
+    assert_eq!(events_of(&entries).len(), 2);
+}
+
+#[test]
+fn a_bomb_within_a_record_is_refused() {
+    let megabyte = zstd::encode_all(&vec![b'a'; 1 << 20][..], 1).unwrap();
+    let bomb = json!({"awslogs": {"data": STANDARD.encode(megabyte.repeat(5000))}});
+    let entries = read(lines([bomb.to_string(), pod().into()]));
+    assert_one_reject(&entries, 1, "64 MiB");
+    assert_eq!(events_of(&entries).len(), 1);
+}
+
+#[test]
+fn endless_wrapping_is_refused() {
+    let wrapped = |layers: usize| format!("{}{}{}", r#"{"message":"#.repeat(layers), pod(), "}".repeat(layers));
+    assert_eq!(events_of(&read(wrapped(15))).len(), 1);
+    assert_one_reject(&read(wrapped(10_000)), 1, "16 envelopes");
+    let packed = |layers| (0..layers).fold(pod().as_bytes().to_vec(), |bytes, _| gzip(bytes));
+    assert_eq!(events_of(&read(packed(4))).len(), 1);
+    assert_one_reject(&read(packed(5)), 1, "compressed more than 4 times");
+}
+
+#[test]
+fn a_batch_gives_a_bounded_number_of_rejects_and_a_file_gives_all() {
+    let junk = "x\n".repeat(12_000);
+    assert_eq!(read(&junk).len(), 12_000);
+    let entries = read(json!({"message": junk}).to_string());
+    assert_eq!(entries.len(), 10_001);
+    assert!(rejects_of(&entries)[10_000].1.contains("the rest of it was not read"));
+}

@@ -1,0 +1,10 @@
+//! Decoding, through the crate's public interface.
+
+mod damage;
+mod envelopes;
+mod events;
+mod limits;
+mod messages;
+mod properties;
+mod shapes;
+mod support;

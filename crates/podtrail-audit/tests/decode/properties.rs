@@ -1,0 +1,254 @@
+//! Seeded property tests.
+
+use std::io::{self, Cursor, Read};
+use std::sync::LazyLock;
+
+use podtrail_audit::{Event, Filter, Head, Need, ObjectRef, Options, Record, Stage, Verb};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use crate::shapes;
+use crate::support::*;
+
+fn config(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+/// Gives at most so many bytes at a time.
+struct Trickle(Cursor<Vec<u8>>, usize);
+
+impl Read for Trickle {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = buffer.len().min(self.1);
+        self.0.read(&mut buffer[..length])
+    }
+}
+
+static EVENTS: LazyLock<Vec<Value>> = LazyLock::new(|| events().into_iter().step_by(5).collect());
+static SHAPES: LazyLock<Vec<Vec<u8>>> =
+    LazyLock::new(|| shapes::all(&EVENTS).into_iter().map(|shape| shape.2).collect());
+
+/// Replaces a few bytes somewhere with JSON's own punctuation, or with nothing.
+fn damage() -> impl Strategy<Value = (Index, usize, &'static str)> {
+    (any::<Index>(), 0..4_usize, select(&["", "\"", "\\", "{", "}", "[", "]", ",", ":", "\0", "}}", "x"][..]))
+}
+
+fn inflict(bytes: &mut Vec<u8>, (at, length, text): (Index, usize, &str)) {
+    let at = at.index(bytes.len());
+    bytes.splice(at..bytes.len().min(at + length), text.bytes());
+}
+
+/// Depends on every field of the head, so that a wrong one shows as a wrong decision.
+fn by_head(head: &Head<'_>) -> Need {
+    let hash = format!("{head:?}").bytes().fold(0_usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    [Need::Nothing, Need::Metadata, Need::Later, Need::Whole][hash % 1009 % 4]
+}
+
+/// What a plain parse says that `filter` should be given.
+fn reference(line: &str, filter: Filter) -> Record {
+    let value: Value = line.parse().unwrap();
+    let text = |pointer: &str| value.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let time = |pointer| chrono::DateTime::parse_from_rfc3339(text(pointer)).unwrap().timestamp_micros();
+    let writes = [Verb::Create, Verb::Update, Verb::Patch, Verb::Delete, Verb::DeleteCollection];
+    let head = Head {
+        stage: serde_json::from_value::<Stage>(value["stage"].clone()).unwrap(),
+        verb: writes.into_iter().find(|verb| verb.as_str() == text("/verb")).unwrap_or(Verb::Other),
+        user: text("/user/username"),
+        api_group: text("/objectRef/apiGroup"),
+        resource: text("/objectRef/resource"),
+        subresource: text("/objectRef/subresource"),
+        namespace: text("/objectRef/namespace"),
+        code: value["responseStatus"]["code"].as_u64().unwrap_or_default() as u16,
+    };
+    let need = filter(&head);
+    if need == Need::Nothing {
+        return Record::Skipped(time("/stageTimestamp"));
+    }
+    let body = |key| value.get(key).filter(|_| need != Need::Metadata).map(Value::to_string);
+    let annotations = value["annotations"].as_object().into_iter().flatten();
+    let impersonated = value.get("impersonatedUser").is_some();
+    Record::Event(Box::new(canonical(Event {
+        audit_id: text("/auditID").into(),
+        stage: head.stage,
+        verb: head.verb,
+        received: time("/requestReceivedTimestamp"),
+        time: time("/stageTimestamp"),
+        user: if impersonated { text("/impersonatedUser/username") } else { head.user }.into(),
+        impersonator: impersonated.then(|| head.user.into()),
+        user_agent: text("/userAgent").into(),
+        query: text("/requestURI").split_once('?').unwrap_or_default().1.into(),
+        object: ObjectRef {
+            api_group: head.api_group.into(),
+            resource: head.resource.into(),
+            subresource: head.subresource.into(),
+            namespace: head.namespace.into(),
+            name: text("/objectRef/name").into(),
+            uid: text("/objectRef/uid").into(),
+        },
+        code: head.code,
+        message: text("/responseStatus/message").into(),
+        annotations: annotations
+            .filter(|(key, _)| *key != "authorization.k8s.io/reason")
+            .map(|(key, value)| (key.clone(), value.as_str().unwrap().into()))
+            .collect(),
+        metadata_only: text("/level") == "Metadata",
+        request: body("requestObject"),
+        response: body("responseObject"),
+        ..Event::default()
+    })))
+}
+
+#[track_caller]
+fn assert_agrees(line: &str, filter: Filter) {
+    let [entry] = &read_with(format!("{line}\n"), Options::new(filter))[..] else { panic!("{line}") };
+    let got = match &entry.record {
+        Record::Event(event) => {
+            let whole = event.read_whole().unwrap().unwrap_or_else(|| *event.clone());
+            let (request, response, unread) = (whole.request.clone(), whole.response.clone(), None);
+            assert_eq!(Event { request, response, unread, ..*event.clone() }, whole, "{line}");
+            Record::Event(Box::new(canonical(whole)))
+        }
+        other => other.clone(),
+    };
+    assert_eq!(got, reference(line, filter), "{line}");
+}
+
+#[test]
+fn the_fast_path_agrees_with_a_plain_parse_on_a_recorded_log() {
+    LOG.iter().for_each(|line| assert_agrees(line, by_head));
+}
+
+/// Where a client's or a shipper's text can end up.
+const STRINGS: &[&str] = &[
+    "/auditID",
+    "/requestURI",
+    "/verb",
+    "/user/username",
+    "/user/groups/0",
+    "/userAgent",
+    "/objectRef/resource",
+    "/objectRef/namespace",
+    "/objectRef/name",
+    "/responseStatus/message",
+    "/annotations/authorization.k8s.io~1decision",
+];
+const BAIT: &[&str] = &[
+    "\"",
+    "\\",
+    "{",
+    "}",
+    "\"}}",
+    "é",
+    r#"","verb":"get"#,
+    r#","objectRef":{"resource":"leases"}"#,
+    r#"},"re"#,
+    r#","code":200}"#,
+    r#","annotations":{"#,
+    r#""auditID""#,
+    r#","responseStatus":{"metadata":{}"#,
+];
+
+#[derive(Clone, Debug)]
+enum Change {
+    Bait(&'static str, Vec<&'static str>),
+    /// A body that looks like another event.
+    Body(&'static str, Index),
+    Impersonate,
+    Remove(&'static str),
+    /// Moves a key of the object at this pointer.
+    Move(&'static str, Index, Index),
+}
+
+fn change() -> impl Strategy<Value = Change> {
+    let optional = &["objectRef", "responseStatus", "userAgent", "annotations", "requestObject", "responseObject"][..];
+    let objects = &["", "", "", "/objectRef", "/responseStatus", "/user"][..];
+    prop_oneof![
+        (select(STRINGS), prop::collection::vec(select(BAIT), 1..3)).prop_map(|(at, bait)| Change::Bait(at, bait)),
+        (select(&["requestObject", "responseObject"][..]), any::<Index>()).prop_map(|(key, at)| Change::Body(key, at)),
+        Just(Change::Impersonate),
+        select(optional).prop_map(Change::Remove),
+        (select(objects), any::<Index>(), any::<Index>()).prop_map(|(at, from, to)| Change::Move(at, from, to)),
+    ]
+}
+
+fn apply(change: Change, event: &mut Value) -> Option<()> {
+    match change {
+        Change::Bait(pointer, bait) => *event.pointer_mut(pointer)? = bait.concat().into(),
+        Change::Body(key, other) => {
+            let mut body: Value = other.get(&LOG).parse().unwrap();
+            body.as_object_mut()?.shift_remove("auditID");
+            *event.get_mut(key)? = body;
+        }
+        Change::Impersonate => {
+            drop(event.as_object_mut()?.shift_insert(8, "impersonatedUser".into(), json!({"username": "bob"})))
+        }
+        Change::Remove(key) => drop(event.as_object_mut()?.shift_remove(key)),
+        Change::Move(pointer, from, to) => {
+            let object = event.pointer_mut(pointer)?.as_object_mut()?;
+            let (key, value) =
+                object.iter().nth(from.index(object.len())).map(|(key, value)| (key.clone(), value.clone()))?;
+            object.shift_insert(to.index(object.len()), key, value);
+        }
+    }
+    Some(())
+}
+
+proptest! {
+    #![proptest_config(config(2000))]
+
+    #[test]
+    fn the_fast_path_trusts_neither_key_order_nor_strings(line: Index, changes in prop::collection::vec(change(), 1..4)) {
+        let mut event = line.get(&LOG).parse().unwrap();
+        for change in changes {
+            apply(change, &mut event);
+        }
+        assert_agrees(&event.to_string(), by_head);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn entries_do_not_depend_on_where_reads_split_the_input(
+        shape: Index,
+        damages in prop::collection::vec(damage(), 0..3),
+        size in prop_oneof![1..70_usize, 70..9000_usize],
+        trickle in 1..5000_usize,
+    ) {
+        let mut bytes = shape.get(&SHAPES).clone();
+        // How much a decompressor gives before it notices damage is its own affair.
+        if ![0x1f, 0x28].contains(&bytes[0]) {
+            damages.into_iter().for_each(|damage| inflict(&mut bytes, damage));
+        }
+        prop_assert_eq!(read_from(Trickle(Cursor::new(bytes.clone()), trickle), whole(), size), read(bytes));
+    }
+
+    #[test]
+    fn damage_to_one_record_loses_no_other(layout in 0..5, victim in 0..EVENTS.len(), damage in damage(), cut: bool) {
+        let write = |event: &Value| match layout {
+            0 => event.to_string(),
+            1 => pretty(event),
+            2 => format!("master-0 {event}"),
+            3 => json!({"log": event.to_string()}).to_string(),
+            _ => shapes::event_list(std::slice::from_ref(event)).to_string(),
+        };
+        let mut records: Vec<_> = EVENTS.iter().map(|event| write(event).into_bytes()).collect();
+        if cut {
+            let length = damage.0.index(records[victim].len() - 1) + 1;
+            records[victim].truncate(length);
+        } else {
+            inflict(&mut records[victim], damage);
+        }
+        let entries = read(records.join(&b'\n'));
+        let (got, mut others) = (events_of(&entries), expected(&EVENTS));
+        others.remove(victim);
+        prop_assert!(others.iter().all(|event| got.contains(event)));
+        let rejects = rejects_of(&entries);
+        prop_assert!(got.len() == EVENTS.len() || !rejects.is_empty());
+        // A stray brace can make what is left of a record look like the start of another.
+        prop_assert!(rejects.len() <= 1 || (!cut && damage.2.contains(['{', '}', ']'])), "{:?}", rejects);
+    }
+}

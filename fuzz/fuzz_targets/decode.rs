@@ -1,0 +1,49 @@
+//! Any bytes, through framing and envelopes: no panic, no dependence on where reads split, and no malformed body.
+#![no_main]
+
+use std::io::Cursor;
+use std::sync::Arc;
+
+use libfuzzer_sys::fuzz_target;
+use podtrail_audit::{Chunk, Decoder, Entry, Head, Joiner, Need, Options, Record, Splitter};
+use serde::de::IgnoredAny;
+
+fn filter(head: &Head<'_>) -> Need {
+    [Need::Whole, Need::Later, Need::Metadata, Need::Nothing][head.user.len() % 4]
+}
+
+fn read(bytes: &[u8], options: &Arc<Options>, size: usize) -> Vec<Entry> {
+    let (mut splitter, mut joiner) = (Splitter::new(Cursor::new(bytes.to_vec()), options), Joiner::new(options.clone()));
+    let (mut chunk, mut entries) = (Chunk::default(), Vec::new());
+    while !splitter.is_finished() {
+        splitter.fill(&mut chunk, size).expect("memory can always be read");
+        let mut batch = Some(chunk.decode(options));
+        while let Some(next) = batch {
+            batch = joiner.join(next, &mut entries);
+        }
+    }
+    joiner.finish(&mut entries);
+    entries
+}
+
+fuzz_target!(|bytes: &[u8]| {
+    let mut options = Options::new(filter);
+    if bytes.len() % 8 == 0 {
+        (options.event_field, options.cluster_field) = (Some("a.b".into()), Some("host".into()));
+    }
+    let options = Arc::new(options);
+    let mut entries = read(bytes, &options, 8192);
+    // How much a decompressor gives before it notices damage depends on its buffer.
+    if !matches!(bytes.first(), Some(0x1f | 0x28 | 0x50..=0x5f)) || bytes[0] == b'[' && bytes.get(1) != Some(&b'*') {
+        assert_eq!(entries, read(bytes, &options, 1 + bytes.len() % 97));
+    }
+    Decoder::new(options).decode(bytes, 0, &mut entries);
+    for entry in entries {
+        let Record::Event(event) = entry.record else { continue };
+        let whole = event.read_whole().ok().flatten().unwrap_or(*event);
+        for body in [whole.request, whole.response].into_iter().flatten() {
+            assert!(body.starts_with(['{', '[']));
+            serde_json::from_str::<IgnoredAny>(&body).expect("a body is well formed");
+        }
+    }
+});
