@@ -1,0 +1,85 @@
+//! The API server's audit webhook backend: each event posted to `/audit/CLUSTER` becomes one Kafka message.
+
+mod access;
+mod batch;
+mod metrics;
+mod producer;
+mod tls;
+mod webhook;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::registry::Registry;
+
+pub use access::Credentials;
+pub use tls::Tls;
+
+use crate::service::listen;
+use crate::{Connection, Error, Status, terminated};
+use access::Access;
+use metrics::Metrics;
+use producer::Producer;
+
+/// How long requests in flight have to finish after the signal to stop. Longer than Kafka is waited for.
+const GRACE: Duration = Duration::from_secs(15);
+
+/// How the collector listens, and to whom. Start from [`Options::new`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The webhook's address. It serves the probes too.
+    pub listen: SocketAddr,
+    /// A second address, for metrics and probes over plain HTTP. Without it, metrics are on the first.
+    pub metrics_listen: Option<SocketAddr>,
+    /// Without it, the webhook is plain HTTP.
+    pub tls: Option<Tls>,
+    /// The clusters that may write. If there are none, anyone may write as any cluster.
+    pub clusters: BTreeMap<String, Credentials>,
+    /// Whether to listen beyond loopback even without TLS, or without clusters.
+    pub allow_insecure: bool,
+}
+
+impl Options {
+    /// Plain HTTP, open to anyone who can reach `listen`.
+    pub fn new(listen: SocketAddr) -> Self {
+        Self { listen, metrics_listen: None, tls: None, clusters: BTreeMap::new(), allow_insecure: false }
+    }
+}
+
+/// Serves the webhook until SIGTERM or SIGINT, and then finishes the requests in flight.
+pub async fn serve(connection: &Connection, options: Options) -> Result<(), Error> {
+    let access = Access::new(&options)?;
+    let acceptor = options.tls.map(tls::Acceptor::start).transpose()?;
+    let mut registry = Registry::with_prefix("podtrail_collect");
+    let metrics = Metrics::new(&mut registry, options.clusters.keys());
+    let status = Status::new(registry);
+    let producer = Arc::new(Producer::connect(connection)?);
+    let stop = terminated()?;
+
+    let mut routes = webhook::routes(access, Arc::clone(&producer), metrics).merge(status.probes());
+    match options.metrics_listen {
+        Some(address) => status.serve(address)?,
+        None => routes = routes.merge(status.metrics()),
+    }
+    let (server, address) = listen(options.listen)?;
+    let handle = axum_server::Handle::new();
+    let (server, service) = (server.handle(handle.clone()), routes.into_make_service());
+    status.set_ready(true);
+    tracing::info!("listening on {}://{address}", if acceptor.is_some() { "https" } else { "http" });
+    let serving = match acceptor {
+        Some(acceptor) => tokio::spawn(server.acceptor(acceptor).serve(service)),
+        None => tokio::spawn(server.serve(service)),
+    };
+
+    let outcome = tokio::select! {
+        () = stop => Ok(()),
+        error = producer.watch(&status) => Err(error),
+    };
+    status.set_ready(false);
+    handle.graceful_shutdown(Some(GRACE));
+    serving.await.ok();
+    outcome
+}

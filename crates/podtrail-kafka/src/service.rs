@@ -1,0 +1,87 @@
+//! What a long-running process owes its supervisor: metrics, probes, and an ear for the signal to stop.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use prometheus_client::registry::Registry;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::Error;
+
+/// A process's metrics, and whether it is ready.
+#[derive(Clone)]
+pub struct Status {
+    registry: Arc<Registry>,
+    ready: Arc<AtomicBool>,
+}
+
+impl Status {
+    /// Not ready at first.
+    pub fn new(registry: Registry) -> Self {
+        Self { registry: Arc::new(registry), ready: Arc::default() }
+    }
+
+    /// Decides what `/readyz` answers.
+    pub fn set_ready(&self, ready: bool) {
+        self.ready.store(ready, Ordering::Relaxed);
+    }
+
+    /// Serves `/metrics`, `/healthz` and `/readyz` over plain HTTP, for as long as the current tokio runtime lasts.
+    pub fn serve(&self, address: SocketAddr) -> Result<(), Error> {
+        let (server, address) = listen(address)?;
+        tracing::info!("serving metrics on http://{address}");
+        tokio::spawn(server.serve(self.probes().merge(self.metrics()).into_make_service()));
+        Ok(())
+    }
+
+    pub(crate) fn probes(&self) -> Router {
+        Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness)).with_state(self.clone())
+    }
+
+    pub(crate) fn metrics(&self) -> Router {
+        Router::new().route("/metrics", get(scrape)).with_state(self.clone())
+    }
+}
+
+async fn readiness(State(status): State<Status>) -> impl IntoResponse {
+    match status.ready.load(Ordering::Relaxed) {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+    }
+}
+
+async fn scrape(State(status): State<Status>) -> Result<impl IntoResponse, StatusCode> {
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &status.registry)
+        .or(Err(StatusCode::INTERNAL_SERVER_ERROR))?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}
+
+/// A server, and the address that it got, which differs from `address` if the port was 0.
+pub(crate) fn listen(address: SocketAddr) -> Result<(axum_server::Server<SocketAddr>, SocketAddr), Error> {
+    let bind = || {
+        let listener = TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        let bound = listener.local_addr()?;
+        Ok((axum_server::from_tcp(listener)?, bound))
+    };
+    bind().map_err(|cause| Error::Listen { address, cause })
+}
+
+/// Catches SIGTERM and SIGINT from now on, and gives a future that ends at the first. Needs a tokio runtime.
+pub fn terminated() -> Result<impl Future<Output = ()>, Error> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,294 @@
+//! One shard, following its partitions.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::{bail, ensure};
+use podtrail_audit::{Decoder, Entry, Record, Reject};
+use podtrail_core::{Bookmark, Shard, Source, SourceId};
+use podtrail_kafka::{Polled, Reader};
+
+use super::Plan;
+use super::bookmarks::Bookmarks;
+use crate::pipeline::kafka::ShardBy;
+use crate::sink::{Outcome, Role, Sink};
+
+/// A partition's turn ends after this many messages, or bytes.
+const TURN_MESSAGES: usize = 512;
+const TURN_BYTES: usize = 1 << 20;
+/// How long a partition must stay at its end before the others go on without it. Events that were sent together reach
+/// their partitions, and come back from them, at slightly different times.
+const SETTLE: Duration = Duration::from_millis(250);
+
+const RECREATED: &str = "the topic was recreated or truncated; produce to a topic with a new name, which this lake \
+                         can go on from, or start a new lake";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Reading,
+    /// At its end since then, and still holding up the others.
+    Settling(Instant),
+    Idle,
+    /// At an offset that the broker does not have.
+    Astray,
+    /// Read as far as `--until-caught-up` goes.
+    Ended,
+}
+
+struct Partition {
+    number: usize,
+    source: SourceId,
+    decoder: Decoder,
+    /// The offset to read next. Unknown while nothing has been read of a partition that starts at its earliest.
+    next: Option<u64>,
+    phase: Phase,
+}
+
+pub(super) struct Follower<'a> {
+    plan: &'a Plan,
+    sink: Sink,
+    /// In the order of their sources.
+    partitions: Vec<Partition>,
+    bookmarks: Bookmarks,
+    /// When the last message came, unless everything has been flushed since.
+    heard: Option<Instant>,
+    /// The messages that `--skip-expired` has passed over.
+    pub(super) expired: u64,
+}
+
+impl<'a> Follower<'a> {
+    /// Restores the shard that partition `place` places, of a topic with `count` partitions.
+    pub(super) fn open(plan: &'a Plan, place: usize, count: usize) -> anyhow::Result<Self> {
+        let (role, numbers) = match plan.shard_by {
+            ShardBy::Topic => (Role::Topic, 0..count),
+            ShardBy::Partition => (Role::Partition { index: place as u32, count: count as u32 }, place..place + 1),
+        };
+        let mut sink = Sink::open(&plan.run, role)?;
+        let topic = plan.connection.topic();
+        let bookmarks = Bookmarks::from_metadata(sink.metadata())?;
+        let inherited = Bookmarks::from_metadata(sink.topic_metadata())?;
+        if let Some((last, _)) = bookmarks.offsets(topic).pop() {
+            ensure!(last < count, "the lake has read partition {last} of `{topic}`, which is gone: {RECREATED}");
+        }
+        let partitions = numbers.map(|number| {
+            let bookmark = bookmarks.get(topic, number).or(inherited.get(topic, number)).cloned();
+            let next = bookmark.as_ref().map(Bookmark::position);
+            let source = sink.source(Source { name: format!("{topic}/{number}"), bookmark, ..Source::default() });
+            Partition { number, source, decoder: Decoder::new(plan.decoding.clone()), next, phase: Phase::Reading }
+        });
+        let partitions = partitions.collect();
+        Ok(Self { plan, sink, partitions, bookmarks, heard: None, expired: 0 })
+    }
+
+    pub(super) fn shard(&self) -> &Shard {
+        &self.sink.shard
+    }
+
+    /// Where a new reader must start. No partition is taken to be at its end until that reader says so.
+    pub(super) fn restart(&mut self) -> Vec<(usize, Option<u64>)> {
+        let open = self.partitions.iter_mut().filter(|partition| partition.phase != Phase::Ended);
+        let starts = open.map(|partition| {
+            partition.phase = Phase::Reading;
+            self.sink.shard.wake(partition.source);
+            (partition.number, partition.next)
+        });
+        starts.collect()
+    }
+
+    /// Reads a little: of the partitions that were at their end, and of the one that is furthest behind. While that
+    /// one has nothing, the others are read, as far as the shard has room. `goals` are where partitions end for good.
+    ///
+    /// Tells whether there was anything to read. After an error the follower must be dropped.
+    pub(super) fn read(&mut self, reader: &Reader, goals: &[u64]) -> anyhow::Result<bool> {
+        let mut busy = false;
+        for index in 0..self.partitions.len() {
+            if matches!(self.partitions[index].phase, Phase::Settling(_) | Phase::Idle) {
+                busy |= self.turn(index, reader, goals)?;
+            }
+        }
+        if let Some(wanted) = self.sink.shard.wanted() {
+            busy |= self.turn(wanted.index(), reader, goals)?;
+        }
+        if !busy {
+            for index in 0..self.partitions.len() {
+                let Partition { phase, source, .. } = self.partitions[index];
+                if phase == Phase::Reading && !self.sink.shard.is_ahead(source) {
+                    busy |= self.turn(index, reader, goals)?;
+                }
+            }
+        }
+        let quiet = self.heard.is_some_and(|heard| heard.elapsed() >= self.plan.run.settings.max_disorder);
+        if (quiet && self.all_are(Phase::Idle)) || self.is_finished() {
+            self.flush()?;
+        }
+        Ok(busy)
+    }
+
+    fn turn(&mut self, index: usize, reader: &Reader, goals: &[u64]) -> anyhow::Result<bool> {
+        let Partition { number, source, .. } = self.partitions[index];
+        let (mut entries, mut cluster) = (Vec::new(), Vec::new());
+        let (mut messages, mut bytes, mut at_end, mut out_of_range) = (0, 0, false, false);
+        while messages < TURN_MESSAGES && bytes < TURN_BYTES {
+            let message = match reader.poll(number)? {
+                Polled::Message(message) => message,
+                Polled::End => {
+                    at_end = true;
+                    continue;
+                }
+                Polled::OutOfRange => {
+                    out_of_range = true;
+                    break;
+                }
+                Polled::Nothing => break,
+            };
+            if messages == 0 {
+                self.stir();
+            }
+            let key = || message.key().filter(|_| self.plan.cluster_from_key);
+            let named = message.cluster().or_else(key).unwrap_or_default();
+            if named != cluster {
+                self.push(source, &cluster, std::mem::take(&mut entries))?;
+                named.clone_into(&mut cluster);
+            }
+            let partition = &mut self.partitions[index];
+            partition.decoder.decode(message.payload(), message.offset(), &mut entries);
+            partition.next = Some(message.offset() + 1);
+            (messages, bytes, at_end) = (messages + 1, bytes + message.payload().len(), false);
+        }
+        self.push(source, &cluster, entries)?;
+        let at_goal = messages > 0 && goals.get(number).is_some_and(|&goal| self.partitions[index].next >= Some(goal));
+        self.settle(index, messages > 0, at_end || at_goal);
+        if out_of_range {
+            self.partitions[index].phase = Phase::Astray;
+        }
+        Ok(messages > 0 || at_end)
+    }
+
+    fn push(&mut self, source: SourceId, cluster: &[u8], entries: Vec<Entry>) -> anyhow::Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let cluster = String::from_utf8_lossy(cluster);
+        self.sink.push(source, Some(&*cluster).filter(|name| !name.is_empty()), entries)
+    }
+
+    /// Notes that a message came. If all was idle, the other partitions' share may be on its way, and is waited for.
+    fn stir(&mut self) {
+        let now = Instant::now();
+        self.heard = Some(now);
+        if self.all_are(Phase::Idle) {
+            for partition in &mut self.partitions {
+                partition.phase = Phase::Settling(now);
+                self.sink.shard.wake(partition.source);
+            }
+        }
+    }
+
+    /// Moves a partition to its next phase, after its turn.
+    fn settle(&mut self, index: usize, had_messages: bool, at_end: bool) {
+        let (partition, shard) = (&mut self.partitions[index], &mut self.sink.shard);
+        if had_messages {
+            partition.phase = Phase::Reading;
+            shard.wake(partition.source);
+        }
+        match partition.phase {
+            Phase::Reading if at_end && self.plan.until_caught_up => {
+                partition.phase = Phase::Ended;
+                shard.end(partition.source);
+            }
+            Phase::Reading if at_end => partition.phase = Phase::Settling(Instant::now()),
+            Phase::Settling(since) if since.elapsed() >= SETTLE => {
+                partition.phase = Phase::Idle;
+                shard.idle(partition.source);
+            }
+            _ => {}
+        }
+    }
+
+    /// Deals with an offset that the broker does not have, and tells whether there was one: then the reader is spent.
+    pub(super) fn leap(&mut self, reader: &Reader) -> anyhow::Result<bool> {
+        let Some(partition) = self.partitions.iter_mut().find(|partition| partition.phase == Phase::Astray) else {
+            return Ok(false);
+        };
+        let Partition { number, source, next, .. } = *partition;
+        let (Some(next), Some(Range { start, end })) = (next, reader.range(number)) else { return Ok(true) };
+        let place = format!("partition {number} of `{}`", self.plan.connection.topic());
+        if next >= start {
+            bail!("the lake is at offset {next} of {place}, which now ends at {end}: {RECREATED}");
+        }
+        let reason = format!("offsets {next} to {} of {place} expired before they were read", start - 1);
+        ensure!(
+            self.plan.skip_expired,
+            "{reason}; pass --skip-expired to go on without them, and raise the topic's retention"
+        );
+        tracing::warn!("{reason}; going on without them");
+        self.expired += start - next;
+        partition.next = Some(start);
+        let record = Record::Reject(Box::new(Reject { reason, raw: None }));
+        self.sink.shard.push(source, None, [Entry { position: start - 1, cluster: None, record }]);
+        Ok(true)
+    }
+
+    fn flush(&mut self) -> anyhow::Result<()> {
+        self.heard = None;
+        for index in 0..self.partitions.len() {
+            let mut unfinished = Vec::new();
+            self.partitions[index].decoder.finish(&mut unfinished);
+            self.push(self.partitions[index].source, &[], unfinished)?;
+        }
+        self.sink.shard.flush();
+        Ok(())
+    }
+
+    fn all_are(&self, phase: Phase) -> bool {
+        self.partitions.iter().all(|partition| partition.phase == phase)
+    }
+
+    /// Whether `--until-caught-up` has nothing more to read here.
+    pub(super) fn is_finished(&self) -> bool {
+        self.all_are(Phase::Ended)
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.sink.is_full()
+    }
+
+    /// Says that a partition, if it is this shard's, has no unread message before `next`.
+    pub(super) fn pass(&mut self, number: usize, next: u64) {
+        if let Some(partition) = self.partitions.iter_mut().find(|partition| partition.number == number) {
+            partition.next = partition.next.max(Some(next));
+        }
+    }
+
+    /// Gives a place to the partitions that are empty and never were read, so that a later loss there is noticed.
+    pub(super) fn place_empty(&mut self, ranges: &[Range<u64>]) {
+        for partition in self.partitions.iter_mut().filter(|partition| partition.next.is_none()) {
+            partition.next = ranges.get(partition.number).filter(|range| range.is_empty()).map(|range| range.start);
+        }
+    }
+
+    /// How many messages each partition has that are not yet read.
+    pub(super) fn lag(&self, ranges: &[Range<u64>]) -> impl Iterator<Item = (usize, u64)> {
+        self.partitions.iter().filter_map(|partition| {
+            let range = ranges.get(partition.number)?;
+            let unread = range.end.saturating_sub(partition.next.unwrap_or(range.start));
+            Some((partition.number, if partition.phase == Phase::Reading { unread } else { 0 }))
+        })
+    }
+
+    /// Commits rows, state and offsets. Unless that succeeds, the follower must be dropped.
+    pub(super) fn commit(&mut self) -> anyhow::Result<Outcome> {
+        for partition in &self.partitions {
+            let Some(next) = partition.next else { continue };
+            self.sink.shard.skip_to(partition.source, next);
+            let bookmark = self.sink.shard.bookmark(partition.source, partition.decoder.held());
+            self.bookmarks.set(self.plan.connection.topic(), partition.number, bookmark);
+        }
+        self.sink.commit(self.bookmarks.to_metadata()?)
+    }
+
+    /// The offsets of the last commit.
+    pub(super) fn offsets(&self) -> Vec<(usize, u64)> {
+        self.bookmarks.offsets(self.plan.connection.topic())
+    }
+}
