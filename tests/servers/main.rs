@@ -1,4 +1,13 @@
-//! End-to-end tests: servers.
+//! The binary against real servers. `tests/servers/run` starts them and runs these tests.
 
+mod apiserver;
+mod broker;
+mod faults;
+mod generate;
+#[path = "../kafka/harness/mod.rs"]
+mod harness;
+mod members;
+mod servers;
+mod sizing;
 #[path = "../support/mod.rs"]
 mod support;

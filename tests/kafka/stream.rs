@@ -1,0 +1,229 @@
+//! `podtrail stream`.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use rdkafka::producer::FutureRecord;
+use tempfile::tempdir;
+
+use crate::harness::{Daemon, Topic, assert_rows, eventually, replay, replayed, some_events};
+use crate::support::{contents, expect, podtrail, project, rows, sample};
+use crate::{assert_documented, mock};
+
+#[test]
+fn an_unkeyed_topic_gives_the_rows_of_a_replay_once() {
+    let ((_broker, topic), folder, events) = (mock(4), tempdir().unwrap(), sample());
+    topic.sender(&[]).deal(&events).deal(&events[events.len() - 99..]).confirm();
+    let wanted = replayed(&[("default", &events)]);
+    for group in ["first", "second"] {
+        topic.catch_up(0, folder.path(), &["--group", group, "--max-disorder", "1s"]);
+        assert_rows(&folder.path().join("lake"), &wanted);
+    }
+}
+
+#[test]
+fn a_stream_goes_on_from_a_backfill() {
+    let events = some_events();
+    let wanted = replayed(&[("east", &events)]);
+    for kind in ["topic", "partition"] {
+        let ((_broker, topic), folder) = (mock(2), tempdir().unwrap());
+        let lake = replay(folder.path(), "lake", &[("east", &events[..450])]);
+        let mut sender = topic.sender(&[]);
+        for event in &events[300..] {
+            sender.send(1, Some("east"), event.as_bytes());
+        }
+        sender.confirm();
+        topic.catch_up(0, folder.path(), &["--shard-by", kind]);
+        assert_rows(&lake, &wanted);
+    }
+}
+
+#[test]
+fn a_lake_goes_on_from_another_topic() {
+    let ((broker, old), folder, events) = (mock(3), tempdir().unwrap(), some_events());
+    broker.create_topic("new", 1, 1).unwrap();
+    let new = Topic { brokers: old.brokers.clone(), name: "new".into(), partitions: 1 };
+    old.deal(&events[..400]);
+    new.deal(&events[400..]);
+    for topic in [&old, &new, &old] {
+        topic.catch_up(0, folder.path(), &[]);
+    }
+    assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events)]));
+}
+
+#[test]
+fn a_quiet_topic_is_flushed_and_measured() {
+    let ((_broker, topic), folder, events) = (mock(3), tempdir().unwrap(), some_events());
+    let mut sender = topic.sender(&[]);
+    for event in &events {
+        sender.send(1, None, event.as_bytes());
+    }
+    sender.send(1, None, b"{\"auditID\":").confirm();
+    let (lake, wanted) = (folder.path().join("lake"), replayed(&[("default", &events)]));
+
+    let mut member = Daemon::start(&mut topic.member(folder.path(), &["--max-disorder", "1s"]));
+    eventually("the last commit", || topic.reported() == 601);
+    assert_rows(&lake, &wanted);
+    eventually("nothing to be held", || member.metric("podtrail_held_events") == 0.0);
+    assert_eq!(member.metric("podtrail_events_total"), 600.0);
+    assert_eq!(member.metric("podtrail_rejects_total"), 1.0);
+    assert_eq!(member.metric("podtrail_findings_total{check="), rows(&lake, "findings").len() as f64);
+    assert_eq!(member.metric("podtrail_lag_messages"), 0.0);
+    assert_eq!(member.metric("podtrail_shards"), 1.0);
+    assert!(member.metric("podtrail_state_objects") > 0.0);
+    assert!(member.metric("podtrail_commit_age_seconds") > 0.0);
+    assert!(member.is_ready());
+
+    assert_documented(&member.metrics(), "docs/operations.md");
+    member.stop();
+}
+
+#[test]
+fn sigterm_commits_what_is_applied_and_leaves_the_rest_to_be_read_again() {
+    let ((_broker, topic), folder, events) = (mock(2), tempdir().unwrap(), sample());
+    topic.deal(&events);
+    let flags = ["--commit-interval", "1h", "--max-disorder", "30s"];
+    let mut member = Daemon::start(&mut topic.member(folder.path(), &flags));
+    eventually("every event", || member.metric("podtrail_events_total") == events.len() as f64);
+    let lake = folder.path().join("lake");
+    assert!(contents(&lake).is_empty());
+
+    let told = Instant::now();
+    member.stop();
+    assert!(told.elapsed() < Duration::from_secs(10));
+    let wanted = replayed(&[("default", &events)]);
+    assert!((1..wanted.len()).contains(&contents(&lake).len()));
+    topic.catch_up(0, folder.path(), &[]);
+    assert_rows(&lake, &wanted);
+}
+
+#[test]
+fn a_member_outlasts_its_broker_and_a_rival_writer() {
+    let ((broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
+    topic.deal(&events[..300]);
+    let mut member = Daemon::start(&mut topic.member(folder.path(), &["--max-disorder", "500ms"]));
+    eventually("the first part", || topic.reported() == 300);
+
+    // A replay moves the shard's log on, so the member's next commit is lost.
+    replay(folder.path(), "lake", &[("other", &events)]);
+    topic.deal(&events[300..450]);
+    eventually("the second part", || topic.reported() == 450);
+    assert_eq!(member.metric(r#"podtrail_commits_total{outcome="lost"}"#), 1.0);
+
+    broker.broker_down(1).unwrap();
+    eventually("the outage to show", || !member.is_ready());
+    broker.broker_up(1).unwrap();
+    topic.deal(&events[450..]);
+    eventually("the third part", || topic.reported() == 600);
+    member.stop();
+    assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events), ("other", &events)]));
+}
+
+#[test]
+fn the_cluster_is_the_flag_else_the_header_else_the_key_on_request() {
+    let ((_broker, topic), events) = (mock(2), some_events());
+    let mut sender = topic.sender(&[]);
+    for event in &events {
+        sender.send(0, Some("header"), event.as_bytes());
+        sender.queue(FutureRecord::to(&topic.name).partition(1).key("key").payload(event.as_bytes()));
+    }
+    sender.confirm();
+    let cases: [(&[&str], &[&str]); 3] = [
+        (&[], &["default", "header"]),
+        (&["--cluster-from-key"], &["header", "key"]),
+        (&["--cluster-from-key", "--cluster", "flag"], &["flag"]),
+    ];
+    for (flags, wanted) in cases {
+        let folder = tempdir().unwrap();
+        topic.catch_up(0, folder.path(), flags);
+        let rows = rows(&folder.path().join("lake"), "revisions");
+        let clusters: BTreeSet<_> = rows.iter().map(|row| row["cluster"].as_str().unwrap()).collect();
+        assert_eq!(Vec::from_iter(clusters), wanted);
+    }
+}
+
+#[test]
+fn a_bad_message_is_one_reject_and_an_empty_one_is_none() {
+    let ((_broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
+    let mut sender = topic.sender(&[]);
+    sender.deal(&events[..5]).send(0, None, b"{\"auditID\":\"cut").deal(&events[5..]).send(0, None, b"");
+    sender.queue(FutureRecord::to(&topic.name).key("tombstone")).confirm();
+    assert!(topic.catch_up(0, folder.path(), &[]).contains("1 records could not be read"));
+    topic.catch_up(0, folder.path(), &[]);
+
+    let lake = folder.path().join("lake");
+    let [reject] = &rows(&lake, "rejects")[..] else { panic!("not exactly one reject") };
+    assert_eq!(reject["source"], "audit/0");
+    assert_eq!(reject["position"].to_string().trim_matches('"'), "5");
+    assert_rows(&lake, &replayed(&[("default", &events)]));
+    assert_eq!(topic.reported(), 603);
+}
+
+#[test]
+fn a_record_in_pieces_survives_a_restart_between_them() {
+    let ((_broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
+    let is_pod =
+        |event: &String| event.contains(r#""responseObject":{"kind":"Pod""#) && event.contains(r#""code":201"#);
+    let split = events.iter().rposition(is_pod).unwrap();
+    let (head, tail) = events[split].split_at(100);
+    let piece = |mark: &str, text: &str| format!("2026-12-25T18:17:00.000000000Z stdout {mark} {text}");
+
+    topic.sender(&[]).deal(&events[..split]).deal(&[piece("P", head)]).confirm();
+    let mut member = Daemon::start(&mut topic.member(folder.path(), &["--max-disorder", "1h"]));
+    eventually("the first piece", || member.metric("podtrail_events_total") == split as f64);
+    member.stop();
+    topic.sender(&[]).deal(&[piece("F", tail)]).deal(&events[split + 1..]).confirm();
+    topic.catch_up(0, folder.path(), &[]);
+    assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events)]));
+}
+
+#[test]
+fn what_would_split_a_cluster_is_refused() {
+    let ((_two, two), (_three, three), folder) = (mock(2), mock(3), tempdir().unwrap());
+    two.deal(&some_events()[..10]);
+    two.catch_up(0, folder.path(), &["--shard-by", "partition"]);
+    assert!(three.catch_up(2, folder.path(), &["--shard-by", "partition"]).contains("partition"));
+    assert!(two.catch_up(2, folder.path(), &["--shard-by", "topic"]).contains("partition"));
+}
+
+#[test]
+fn an_unreachable_broker_is_one_sentence_within_half_a_minute() {
+    let ((broker, topic), folder) = (mock(1), tempdir().unwrap());
+    broker.broker_down(1).unwrap();
+    let started = Instant::now();
+    let error = topic.catch_up(2, folder.path(), &[]);
+    assert!(started.elapsed() < Duration::from_secs(30));
+    assert!(error.contains(&format!("cannot connect to Kafka at {}", topic.brokers)), "{error}");
+    assert_eq!(error.lines().count(), 1, "{error}");
+    assert!(!folder.path().join("lake").exists());
+}
+
+#[test]
+fn a_bad_setting_is_named_but_never_its_value() {
+    let ((_broker, topic), folder) = (mock(1), tempdir().unwrap());
+    std::fs::write(folder.path().join("unset.yaml"), "kafka: {settings: {sasl.password: {env: NOT_SET}}}").unwrap();
+    std::fs::write(folder.path().join("odd.yaml"), "kafka: {settings: {sasl.password: {text: hunter2}}}").unwrap();
+    let cases = [
+        (["-X", "sasl.pasword=hunter2"], "`sasl.pasword` is unknown"),
+        (["-X", "security.protocol=hunter2"], "`security.protocol` has a value"),
+        (["-X", "sasl.password:hunter2=="], "KEY=VALUE"),
+        (["--pipeline", "unset.yaml"], "NOT_SET is not set"),
+        (["--pipeline", "odd.yaml"], "{env: VARIABLE}"),
+    ];
+    for (flags, cause) in cases {
+        let error = topic.catch_up(2, folder.path(), &flags);
+        assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+    }
+    assert!(expect(2, podtrail(folder.path()).args(["stream", "--topic", "t"])).1.contains("--brokers"));
+}
+
+#[test]
+fn the_example_pipeline_runs() {
+    let ((_broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
+    topic.deal(&events);
+    let example = project("pipelines/stream.yaml");
+    let flags = ["--pipeline", example.to_str().unwrap()];
+    topic.collect(folder.path(), &flags).0.stop();
+    expect(0, topic.member(folder.path(), &flags).arg("--until-caught-up"));
+    assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events)]));
+}

@@ -1,0 +1,102 @@
+//! The measurements in docs/operations.md. They mean something only on a release build, run one at a time.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use serde_json::Value;
+use tempfile::tempdir;
+
+use crate::generate::Template;
+use crate::harness::Topic;
+use crate::support::{expect, podtrail, sample};
+
+/// The seconds of processor time, user and system, that a command takes.
+fn processor_time(command: &mut Command) -> f64 {
+    let so_far = || {
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+        (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
+    };
+    let before = so_far();
+    expect(0, command);
+    so_far() - before
+}
+
+fn median_of_three(mut measure: impl FnMut() -> f64) -> f64 {
+    let mut runs = [measure(), measure(), measure()];
+    runs.sort_by(f64::total_cmp);
+    runs[1]
+}
+
+/// The log is PODTRAIL_SIZING_LOG, a file of JSON lines, or else 250 copies of the sample.
+#[test]
+#[ignore = "a measurement; docs/operations.md has the command"]
+fn processor_time_against_replay() {
+    let folder = tempdir().unwrap();
+    let log = std::env::var_os("PODTRAIL_SIZING_LOG").map(PathBuf::from).unwrap_or_else(|| {
+        let (path, template) = (folder.path().join("log.jsonl"), Template::new(&sample()));
+        let mut file = BufWriter::new(File::create(&path).unwrap());
+        (0..250).flat_map(|number| template.copy(number)).for_each(|event| writeln!(file, "{event}").unwrap());
+        path
+    });
+    let replay = median_of_three(|| processor_time(podtrail(tempdir().unwrap().path()).arg("replay").arg(&log)));
+    println!("replay of {} MB: {replay:.2} s", log.metadata().unwrap().len() / 1_000_000);
+
+    let ratios = ["none", "zstd"].map(|codec| {
+        let topic = Topic::new("sizing", 4);
+        let mut sender = topic.sender(&[("compression.type", codec)]);
+        for event in BufReader::new(File::open(&log).unwrap()).lines() {
+            sender.deal(&[event.unwrap()]);
+        }
+        sender.confirm();
+        let stream =
+            median_of_three(|| processor_time(&mut topic.stream(tempdir().unwrap().path(), &["--until-caught-up"])));
+        println!("stream with compression {codec}: {stream:.2} s, {:.2} times the replay's", stream / replay);
+        topic.delete();
+        stream / replay
+    });
+    assert!(ratios.iter().all(|&ratio| ratio <= 2.0));
+}
+
+#[test]
+#[ignore = "a measurement; docs/operations.md has the command"]
+fn restart_and_commit_with_a_full_cluster() {
+    let created = |event: &String, resources: &[&str]| {
+        let event: Value = event.parse().unwrap();
+        let (object, dry) = (&event["objectRef"], event["requestURI"].as_str().unwrap().contains("dryRun"));
+        let kept = event["responseStatus"]["code"] == 201 && object["subresource"].is_null() && !dry;
+        kept && resources.iter().any(|resource| object["resource"] == *resource)
+    };
+    let births: Vec<_> = sample().into_iter().filter(|e| created(e, &["pods", "namespaces", "limitranges"])).collect();
+    let pods: Vec<_> = (0..births.len()).filter(|&index| created(&births[index], &["pods"])).collect();
+    let (template, copies) = (Template::new(&births), 150_000usize.div_ceil(pods.len()));
+
+    let (topic, folder) = (Topic::new("crowd", 4), tempdir().unwrap());
+    let mut sender = topic.sender(&[]);
+    (0..copies).for_each(|number| sender.deal(&template.copy(number)).confirm());
+    topic.catch_up(0, folder.path(), &[]);
+    let restart = median_of_three(|| {
+        let started = Instant::now();
+        topic.catch_up(0, folder.path(), &[]);
+        started.elapsed().as_secs_f64()
+    });
+    let before = files(folder.path());
+    println!("{} pods: a restart takes {restart:.2} s", copies * pods.len());
+
+    sender.deal(&template.copy(copies)[..=pods[99]]).confirm();
+    topic.catch_up(0, folder.path(), &[]);
+    let written: u64 =
+        files(folder.path()).into_iter().filter(|(path, _)| !before.contains_key(path)).map(|file| file.1).sum();
+    println!("a commit after 100 more pods writes {written} bytes");
+    assert!(restart < 5.0 && written < 1_000_000);
+}
+
+fn files(folder: &Path) -> BTreeMap<PathBuf, u64> {
+    let all = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    all.map(|entry| (entry.path().to_owned(), entry.metadata().unwrap().len())).collect()
+}
