@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, RetryConfig};
+use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
 
 use crate::{Error, Result};
 
@@ -20,8 +20,13 @@ pub fn s3(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
     }
     // The default keeps trying for minutes, and a wrong endpoint should be reported sooner.
     let retry = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
-    let store = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build();
-    let store = store.map_err(|cause| unusable(url, cause))?;
+    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+    // The client would refuse each request with no hint of why.
+    let plain = builder.get_config_value(&Key::Endpoint).is_some_and(|endpoint| endpoint.starts_with("http://"));
+    if plain && builder.get_config_value(&Key::Client(ClientConfigKey::AllowHttp)).is_none_or(|on| on == "false") {
+        return Err(unusable(url, "its endpoint is plain HTTP, which needs AWS_ALLOW_HTTP=true"));
+    }
+    let store = builder.build().map_err(|cause| unusable(url, cause))?;
     Ok((Arc::new(store), Path::parse(key).map_err(|cause| unusable(url, cause))?))
 }
 

@@ -32,12 +32,13 @@ pub(crate) enum Format {
     Json,
 }
 
-pub(crate) fn start(args: &Args, pipeline: &Pipeline) {
+/// Without a pipeline, its file could not be read, and that is the first thing to be said.
+pub(crate) fn start(args: &Args, pipeline: Option<&Pipeline>) {
     let wanted = std::env::var(FILTER_VARIABLE).unwrap_or_default();
     let filter = EnvFilter::builder().parse_lossy(if wanted.is_empty() { DEFAULT_FILTER } else { &wanted });
     let logs =
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(filter).log_internal_errors(false);
-    if let Some(Format::Json) = args.log_format.or(pipeline.log_format) {
+    if let Some(Format::Json) = args.log_format.or_else(|| pipeline?.log_format) {
         return logs.json().flatten_event(true).init();
     }
     let fields = debug_fn(|out, field, value| match (field.name(), plain(&format!("{value:?}"))) {
@@ -47,7 +48,7 @@ pub(crate) fn start(args: &Args, pipeline: &Pipeline) {
     logs.fmt_fields(fields.delimited(" ")).event_format(Sentence).init();
 }
 
-/// Says why the command failed. It may be called before [`start`].
+/// Says why the command failed. No filter silences that.
 pub(crate) fn fatal(error: &anyhow::Error) {
     let sentence = plain(&sentence(error));
     if tracing::enabled!(Level::ERROR) {

@@ -64,8 +64,9 @@ enum Command {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    let pipeline = Pipeline::load(cli.pipeline.as_deref())?;
-    logging::start(&cli.logging, &pipeline);
+    let pipeline = Pipeline::load(cli.pipeline.as_deref());
+    logging::start(&cli.logging, pipeline.as_ref().ok());
+    let pipeline = pipeline?;
     match cli.command {
         Command::Replay(args) => return commands::replay::run(args, pipeline),
         #[cfg(feature = "kafka")]

@@ -130,12 +130,13 @@ impl Lane {
     /// Applies the events up to `bound`, and moves the clock as far towards it as the log has come.
     pub(super) fn release(&mut self, bound: Micros, merge: &Merge, output: &mut Output) {
         let bound = bound.min(self.times.latest);
+        if bound < self.times.earliest {
+            return;
+        }
         while self.held.peek().is_some_and(|next| next.order <= bound) {
             self.release_one(merge, output);
         }
-        if bound >= self.times.earliest {
-            self.advance(bound, output);
-        }
+        self.advance(bound, output);
     }
 
     /// Applies the earliest event that is held back, if there is one.
