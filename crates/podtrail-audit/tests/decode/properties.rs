@@ -248,7 +248,10 @@ proptest! {
         prop_assert!(others.iter().all(|event| got.contains(event)));
         let rejects = rejects_of(&entries);
         prop_assert!(got.len() == EVENTS.len() || !rejects.is_empty());
-        // A stray brace can make what is left of a record look like the start of another.
-        prop_assert!(rejects.len() <= 1 || (!cut && damage.2.contains(['{', '}', ']'])), "{:?}", rejects);
+        let lines = |record: &Vec<u8>| record.split(|&byte| byte == b'\n').count() as u64;
+        let line_after = |count: usize| 1 + records[..count].iter().map(lines).sum::<u64>();
+        prop_assert!(rejects.iter().all(|(line, _)| (line_after(victim)..line_after(victim + 1)).contains(line)));
+        // Other damage can leave what looks like two records.
+        prop_assert!(!cut || rejects.len() == 1, "{:?}", rejects);
     }
 }
