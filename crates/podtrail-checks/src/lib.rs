@@ -1,26 +1,25 @@
-//! The catalogue of checks.
+//! The catalogue of checks: an observation goes in, and findings come out.
+//!
+//! Each check is one file that holds its manual and its logic, and one line in [`CHECKS`].
 
+mod catalogue;
+mod checker;
+mod config;
+mod finding;
+mod namespace;
+mod object;
+mod resource;
 mod severity;
+mod sidecar;
+mod sysctl;
 
+use catalogue::Test;
+pub use catalogue::{CHECKS, Check};
+pub use checker::Checker;
+use checker::View;
+pub use config::Config;
+use config::Rules;
+pub use finding::Finding;
+use finding::{Findings, annotation_field};
+use resource::sizes::Sizes;
 pub use severity::Severity;
-
-/// The `checks` section of a pipeline file.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Config {}
-
-/// One check, with its manual.
-#[derive(Debug)]
-pub struct Check {
-    /// Such as `sysctl.unsafe`.
-    pub id: &'static str,
-    /// When it fires, in a line.
-    pub summary: &'static str,
-    /// Why that matters.
-    pub reason: &'static str,
-    /// How to fix it.
-    pub fix: &'static str,
-}
-
-/// Every check.
-pub static CHECKS: &[&Check] = &[];

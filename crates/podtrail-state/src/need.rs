@@ -2,25 +2,27 @@
 
 use podtrail_audit::{Head, Need, Stage, Verb};
 
+use crate::kind::{Kind, Resource};
+use crate::request::API_SERVER;
+
 /// How much of an event [`crate::Cluster`] needs.
 pub fn need(head: &Head<'_>) -> Need {
     if !matches!(head.stage, Stage::ResponseComplete | Stage::Panic) {
         return Need::Nothing;
     }
-    let pods = (head.api_group, head.resource) == ("", "pods");
-    let workload = matches!(
-        head.resource,
-        "deployments" | "replicasets" | "statefulsets" | "daemonsets" | "jobs" | "cronjobs" | "replicationcontrollers"
-    );
-    let other = matches!(head.resource, "namespaces" | "nodes" | "limitranges" | "resourcequotas" | "services");
-    match (head.verb, head.subresource) {
-        (Verb::Other, _) if head.user == "system:apiserver" => Need::Metadata,
-        (Verb::Other, _) => Need::Nothing,
-        (_, "status") if workload && head.code < 300 => Need::Later,
-        (_, "status") if workload => Need::Nothing,
-        _ if pods || workload || other => Need::Whole,
-        _ if head.user == "system:apiserver" => Need::Metadata,
-        _ if !head.namespace.is_empty() && (head.verb == Verb::Create || head.code == 404) => Need::Metadata,
-        _ => Need::Nothing,
+    let for_version = if head.user == API_SERVER { Need::Metadata } else { Need::Nothing };
+    if head.verb == Verb::Other {
+        return for_version;
+    }
+    let namespaced = !head.namespace.is_empty();
+    match (Resource::of(head.api_group, head.resource), head.subresource) {
+        // Old servers give the reason for a refusal only in the response.
+        _ if namespaced && matches!(head.code, 403 | 404) => Need::Whole,
+        (Some(Resource::Tracked(kind)), "status") if kind != Kind::Pod && head.code < 300 => Need::Later,
+        (Some(_), "status") if head.code >= 300 => for_version,
+        (Some(_), "" | "status" | "binding" | "eviction" | "resize" | "ephemeralcontainers" | "finalize") => Need::Whole,
+        // Anything may be created in a namespace that should be closed to it.
+        _ if namespaced && (head.verb == Verb::Create || head.code == 201) => Need::Metadata,
+        _ => for_version,
     }
 }

@@ -14,6 +14,7 @@ use crate::input::Logs;
 use crate::pipeline::reading::Input;
 use crate::pipeline::{Pipeline, RunArgs};
 use crate::sink::{Role, Sink};
+use crate::summary::Summary;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -58,10 +59,11 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
     if counts.rejected > 0 {
         warn!("{} records were rejected; the lake's rejects table says where and why", counts.rejected);
     }
-    let findings: u64 = tally.findings.values().sum();
-    let summary = serde_json::json!({"events": counts.events, "findings": findings, "rejected": counts.rejected});
-    let _ = args.format;
-    writeln!(std::io::stdout(), "{summary}")?;
+    let summary = Summary { counts, tally, lake: &run.lake };
+    match args.format {
+        Format::Text => write!(std::io::stdout(), "{summary}")?,
+        Format::Json => writeln!(std::io::stdout(), "{}", summary.to_json())?,
+    }
     let failed = args.fail_on.is_some_and(|least| tally.worst >= Some(least));
     Ok(ExitCode::from(u8::from(failed)))
 }

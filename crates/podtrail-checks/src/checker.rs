@@ -1,0 +1,112 @@
+//! Runs the checks on an observation, and decides how certain each finding is.
+
+use std::sync::Arc;
+
+use podtrail_kube::sysctl::Pattern;
+use podtrail_kube::{Container, Outline, Version};
+use podtrail_state::{Forecast, Memo, Observation, Pod};
+
+use crate::{Check, Config, Finding, Findings, Rules, Severity, Sizes, Test};
+
+/// A pod or template, as a check sees it.
+pub(crate) struct View<'a> {
+    pub(crate) seen: &'a Observation<'a>,
+    pub(crate) pod: &'a Pod<'a>,
+    pub(crate) outline: &'a Outline,
+    pub(crate) rules: &'a Rules,
+}
+
+impl View<'_> {
+    pub(crate) fn container(&self, name: &str) -> Option<&Container> {
+        self.outline.sizing.containers.iter().find(|container| container.name == name)
+    }
+}
+
+/// The enabled checks, set up for one cluster.
+#[derive(Debug)]
+pub struct Checker {
+    checks: Vec<(&'static Check, Option<Severity>)>,
+    rules: Rules,
+    /// The findings on resources, by forecast and by whether the server accepted the pod.
+    sized: Memo<Arc<[Arc<Finding>]>>,
+}
+
+impl Checker {
+    /// `allowed_sysctls` adds to the allowlist in `config`.
+    pub fn new(config: &Config, allowed_sysctls: &[Pattern]) -> Self {
+        Self { checks: config.enabled(), rules: config.rules(allowed_sysctls), sized: Memo::default() }
+    }
+
+    /// The keys, or their domains, of the annotations, labels and volume attributes that state must keep for these checks.
+    pub fn watched(&self) -> Vec<String> {
+        self.rules.watched()
+    }
+
+    /// The findings, at most one for each check, container and field.
+    pub fn check(&self, seen: &Observation<'_>) -> Vec<Arc<Finding>> {
+        let mut found = Vec::new();
+        for &(check, severity) in &self.checks {
+            if let Test::Event(test) = check.test {
+                run(check, severity, &[()], |(), findings| test(seen, &self.rules, findings), &mut found);
+            }
+        }
+        let Some(pod) = &seen.pod else { return found };
+        let rival = pod.rival.map(|rival| self.check_pod(seen, pod, rival));
+        found.extend(self.check_pod(seen, pod, pod.forecast).into_iter().map(|finding| {
+            let holds = |rival: &Vec<Arc<Finding>>| rival.iter().any(|other| other.certain && other.is_about_same(&finding));
+            match !pod.doubtful && rival.as_ref().is_none_or(holds) {
+                true => finding,
+                false => Arc::new(Finding { certain: false, ..Finding::clone(&finding) }),
+            }
+        }));
+        found
+    }
+
+    fn check_pod(&self, seen: &Observation<'_>, pod: &Pod<'_>, forecast: &Forecast) -> Vec<Arc<Finding>> {
+        let mut found = self.sized.get(forecast.id ^ u128::from(pod.accepted), || self.check_sizes(forecast, pod.accepted)).to_vec();
+        let view = View { seen, pod, outline: &forecast.outline, rules: &self.rules };
+        for &(check, severity) in &self.checks {
+            match check.test {
+                Test::Pod(test) => run(check, severity, &[()], |(), findings| test(&view, findings), &mut found),
+                Test::Versioned(test) => {
+                    run(check, severity, Version::or_eras(seen.version), |server, findings| test(&view, server, findings), &mut found);
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
+    fn check_sizes(&self, forecast: &Forecast, accepted: bool) -> Arc<[Arc<Finding>]> {
+        let mut found = Vec::new();
+        for &(check, severity) in &self.checks {
+            let (test, validated) = match check.test {
+                Test::Resources(test) => (test, false),
+                Test::Refusal(test) if !accepted => (test, true),
+                _ => continue,
+            };
+            let each = |candidate: &_, findings: &mut _| test(&Sizes::new(forecast, candidate, validated), findings);
+            run(check, severity, &forecast.candidates, each, &mut found);
+        }
+        found.into()
+    }
+}
+
+/// Runs a check under each possibility. A finding is certain if every one gives it for certain.
+fn run<P>(check: &'static Check, severity: Option<Severity>, possibilities: &[P], test: impl Fn(&P, &mut Findings), out: &mut Vec<Arc<Finding>>) {
+    let mut merged: Vec<Finding> = Vec::new();
+    for (index, possibility) in possibilities.iter().enumerate() {
+        let mut findings = Findings::new(check);
+        test(possibility, &mut findings);
+        for known in &mut merged {
+            known.certain &= findings.found.iter().any(|finding| finding.certain && finding.is_about_same(known));
+        }
+        for finding in findings.found {
+            if !merged.iter().any(|known| known.is_about_same(&finding)) {
+                let (certain, severity) = (finding.certain && index == 0, severity.unwrap_or(finding.severity));
+                merged.push(Finding { certain, severity, ..finding });
+            }
+        }
+    }
+    out.extend(merged.into_iter().map(Arc::new));
+}

@@ -1,0 +1,40 @@
+use podtrail_kube::Bound;
+
+use crate::{Check, Findings, Sizes, Severity, Test};
+
+pub(crate) static CHECK: Check = Check {
+    id: "resource.limit-range-violated",
+    severity: Severity::High,
+    summary: "Refusal: a LimitRange's min, max or ratio is broken, by a container or by the pod.",
+    reason: "The API server refuses the pod. A workload with such a template is admitted, and only its events say \
+        why it has no pods.",
+    example: "
+# The namespace allows a container 2Gi at most
+resources:
+  limits: {memory: 4Gi}",
+    fix: "Bring the value within the bound, or ask the namespace's owner to change the LimitRange.",
+    test: Test::Refusal(test),
+};
+
+fn test(pod: &Sizes<'_>, findings: &mut Findings) {
+    for (range_name, range) in &pod.forecast.limit_ranges {
+        for breach in range.breaches(pod.sizing) {
+            let (side, name, allowed) = (breach.side, breach.resource, breach.allowed);
+            let rule = match breach.bound {
+                Bound::Min => format!("a minimum of {allowed}"),
+                Bound::Max => format!("a maximum of {allowed}"),
+                Bound::Ratio => format!("a limit of at most {allowed} times a request above zero"),
+            };
+            let rule = format!("but LimitRange {range_name} sets {rule}");
+            if let Some(holder) = breach.container.map(|container| pod.holder(container)) {
+                let has = breach.found.map_or(format!("no {name} {side}"), |_| format!("{name} {}", holder.describe(side, name)));
+                holder.report(side, name, format!("has {has}, {rule}"), findings);
+            } else {
+                let total = breach.found.map(|total| total.to_string());
+                let has = total.as_ref().map_or(format!("no {name} {side}"), |total| format!("a total {name} {side} of {total}"));
+                let field = format!("resources.{}.{name}", side.key());
+                findings.add(field, total.unwrap_or_default(), format!("the pod has {has}, {rule}")).only_if(pod.forecast.complete);
+            }
+        }
+    }
+}

@@ -1,0 +1,16 @@
+use podtrail_kube::Side;
+
+use crate::{Check, Severity, Test};
+
+pub(crate) static CHECK: Check = Check {
+    id: "resource.memory-limit-missing",
+    severity: Severity::Medium,
+    summary: "A container or native sidecar has no memory limit above zero, after defaulting, LimitRanges and \
+        pod-level resources.",
+    reason: "A leak grows until the node runs out of memory, and then its neighbours are evicted or killed too.",
+    example: "
+resources:
+  requests: {cpu: 100m, memory: 256Mi}",
+    fix: "Set `resources.limits.memory` above its peak, or give the namespace a LimitRange with a `default`.",
+    test: Test::Resources(|pod, findings| pod.report_missing(Side::Limit, "memory", findings)),
+};

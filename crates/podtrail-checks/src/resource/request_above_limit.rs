@@ -1,0 +1,29 @@
+use podtrail_kube::{Side, names};
+
+use crate::{Check, Findings, Sizes, Severity, Test};
+
+pub(crate) static CHECK: Check = Check {
+    id: "resource.request-above-limit",
+    severity: Severity::High,
+    summary: "Refusal: a request exceeds its limit, on a container or at pod level. Often the limit is a \
+        LimitRange's default.",
+    reason: "The API server refuses the pod. If the limit is a default, the workload itself is admitted and \
+        simply never gets a pod.",
+    example: "
+# The namespace defaults the memory limit to 256Mi
+resources:
+  requests: {memory: 1Gi}",
+    fix: "Set a limit at or above the request, or lower the request.",
+    test: Test::Refusal(test),
+};
+
+fn test(pod: &Sizes<'_>, findings: &mut Findings) {
+    for holder in pod.holders() {
+        for (name, request) in holder.resources.side(Side::Request).iter().filter(|(name, _)| names::can_overcommit(name)) {
+            if holder.resources.side(Side::Limit).get(name).is_some_and(|limit| request > limit) {
+                let [asked, allowed] = Side::BOTH.map(|side| holder.describe(side, name));
+                holder.report(Side::Request, name, format!("has {name} {asked}, above its {allowed}"), findings);
+            }
+        }
+    }
+}

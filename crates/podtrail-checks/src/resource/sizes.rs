@@ -1,0 +1,101 @@
+//! A pod's resources as the resource checks see them, with where each value came from.
+
+use podtrail_kube::admission::{Candidate, Mutation, Source};
+use podtrail_kube::{Container, Quantity, Requirements, Role, Side, Sizing, Version};
+use podtrail_state::Forecast;
+
+use crate::{Finding, Findings};
+
+/// The resources in one way that admission may have gone.
+pub(crate) struct Sizes<'a> {
+    pub(super) forecast: &'a Forecast,
+    pub(super) sizing: &'a Sizing,
+    pub(super) version: &'a Version,
+    mutations: &'a [Mutation],
+}
+
+/// Something that has `resources`: a container, or the pod itself.
+pub(super) struct Holder<'a> {
+    pod: &'a Sizes<'a>,
+    pub(super) container: Option<&'a Container>,
+    pub(super) resources: &'a Requirements,
+}
+
+impl<'a> Sizes<'a> {
+    pub(crate) fn new(forecast: &'a Forecast, candidate: &'a Candidate, validated: bool) -> Self {
+        let sizing = if validated { &candidate.validated } else { &candidate.stored };
+        Self { forecast, sizing, version: &candidate.version, mutations: &candidate.mutations }
+    }
+
+    pub(super) fn holder(&'a self, container: &'a Container) -> Holder<'a> {
+        Holder { pod: self, container: Some(container), resources: &container.resources }
+    }
+
+    pub(super) fn holders(&'a self) -> impl Iterator<Item = Holder<'a>> {
+        let own = self.sizing.pod.iter().map(|resources| Holder { pod: self, container: None, resources });
+        self.sizing.containers.iter().map(|container| self.holder(container)).chain(own)
+    }
+
+    /// Reports each container that keeps running and has no such value, of its own or at pod level.
+    pub(super) fn report_missing(&self, side: Side, name: &str, findings: &mut Findings) {
+        if self.sizing.pod.as_ref().is_some_and(|pod| pod.configured(side, name).is_some()) {
+            return;
+        }
+        for container in &self.sizing.containers {
+            if container.role == Role::Init || container.resources.configured(side, name).is_some() {
+                continue;
+            }
+            let holder = self.holder(container);
+            let cause = match container.resources.side(side).contains_key(name) {
+                true => format!("has {name} {}, which counts as none", holder.describe(side, name)),
+                false if self.forecast.complete => format!("has no {name} {side}"),
+                false => format!("has no {name} {side}, unless a LimitRange that the log does not show gives one"),
+            };
+            holder.report(side, name, cause, findings);
+        }
+    }
+}
+
+impl Holder<'_> {
+    /// Every amount, but a request only if it differs from its limit: it may be just a copy, and the fault is one.
+    pub(super) fn distinct(&self) -> impl Iterator<Item = (Side, &str, Quantity)> {
+        let limits = self.resources.side(Side::Limit);
+        self.resources.iter().filter(|(side, name, amount)| *side == Side::Limit || limits.get(*name) != Some(amount))
+    }
+
+    fn field(&self, side: Side, name: &str) -> String {
+        self.container.map_or(format!("resources.{}.{name}", side.key()), |container| container.amount_field(side, name))
+    }
+
+    fn changed_by(&self, field: &str) -> Option<&Mutation> {
+        self.pod.mutations.iter().rfind(|mutation| mutation.field == field)
+    }
+
+    /// Such as `limit 256Mi, defaulted by LimitRange team-defaults`.
+    pub(super) fn describe(&self, side: Side, name: &str) -> String {
+        let amount = self.resources.side(side).get(name).copied().unwrap_or_default();
+        let field = self.field(side, name);
+        let resources = field.strip_suffix(&format!(".{}.{name}", side.key())).unwrap_or_default();
+        match self.changed_by(&field).or(self.changed_by(resources)).map(|mutation| (mutation.source, &mutation.name)) {
+            Some((Source::LimitRange, Some(range))) => format!("{side} {amount}, defaulted by LimitRange {range}"),
+            Some((Source::LimitRange, None)) => format!("{side} {amount}, defaulted by a LimitRange"),
+            Some((_, Some(webhook))) => format!("{side} {amount}, set by webhook {webhook}"),
+            _ => format!("{side} {amount}"),
+        }
+    }
+
+    /// Adds a finding on one amount; `predicate` follows the holder's name. If a LimitRange may have been missed, it is
+    /// certain only if the author wrote the values that it rests on.
+    pub(super) fn report<'f>(&self, side: Side, name: &str, predicate: String, findings: &'f mut Findings) -> &'f mut Finding {
+        let subject = match self.container.map(|container| (container, self.changed_by(&container.field()))) {
+            Some((container, Some(Mutation { name: Some(webhook), .. }))) => format!("container {}, added by webhook {webhook},", container.name),
+            Some((container, _)) => format!("container {}", container.name),
+            None => "spec.resources".to_owned(),
+        };
+        let value = self.resources.side(side).get(name);
+        let defaulted = Side::BOTH.iter().any(|side| self.changed_by(&self.field(*side, name)).is_some());
+        let finding = findings.add(self.field(side, name), value.map(Quantity::to_string).unwrap_or_default(), format!("{subject} {predicate}"));
+        finding.container = self.container.map(|container| container.name.clone()).unwrap_or_default();
+        finding.only_if(self.pod.forecast.complete || (value.is_some() && !defaulted))
+    }
+}

@@ -1,0 +1,41 @@
+use podtrail_kube::{Version, sysctl};
+use crate::annotation_field;
+
+use super::{ANNOTATIONS, declared, parse_annotation};
+use crate::{Check, Findings, View, Severity, Test};
+
+pub(crate) static CHECK: Check = Check {
+    id: "sysctl.invalid",
+    severity: Severity::Medium,
+    summary: "A sysctl's name is malformed or repeated, an alpha sysctl annotation is malformed, or a Windows pod \
+        has a sysctl.",
+    reason: "The API server refuses the pod. A malformed annotation was refused by the clusters that read it, and \
+        is a mistake on the rest.",
+    example: r#"
+securityContext:
+  sysctls:
+    - {name: Net.Core.SoMaxConn, value: "1024"}"#,
+    fix: "Write each name once, in lower case, with `.` between its parts. Remove sysctls from Windows pods.",
+    test: Test::Versioned(test),
+};
+
+fn test(view: &View<'_>, server: &Version, findings: &mut Findings) {
+    let mut earlier = Vec::new();
+    for set in declared(view.outline, view.pod.annotations, server) {
+        let fault = match set.name {
+            name if !sysctl::is_valid(name, server) => "is not a valid name",
+            name if earlier.contains(&name) => "is set twice",
+            _ if view.outline.windows => "cannot be set for a Windows pod",
+            name => {
+                earlier.push(name);
+                continue;
+            }
+        };
+        findings.add(set.field(), set.value, format!("sysctl {} {fault}", set.name));
+    }
+    for key in ANNOTATIONS {
+        if let Some(text) = view.pod.annotations.get(key).filter(|text| parse_annotation(text).is_none()) {
+            findings.add(annotation_field(key), text, format!("annotation {key} is not a list of name=value"));
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The pod that a spec gives in a namespace: worked out once for each distinct spec and setting.
+
+use std::sync::Arc;
+
+use podtrail_kube::admission::{self, Candidate, Context, Mutation, Operation, Source, Webhooks};
+use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side, Version};
+use serde_json::json;
+
+use crate::body::Header;
+use crate::spec::Spec;
+use crate::table::CLUSTER_WIDE;
+use crate::{Cluster, Metadata, digest};
+
+/// Where the LimitRanger says what it set.
+pub(crate) const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
+
+/// A pod after admission, in each way that the log allows.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// Equal for equal forecasts, within one process.
+    pub id: u128,
+    /// The spec of the first candidate.
+    pub outline: Arc<Outline>,
+    /// At least one, the likeliest first. A stored pod has one.
+    pub candidates: Vec<Candidate>,
+    /// The known LimitRanges whose bounds the pod has to meet.
+    pub limit_ranges: Vec<(String, LimitRange)>,
+    /// False if a LimitRange that the log does not show may have given it defaults.
+    pub complete: bool,
+    /// The effective CPU request and limit in thousandths, and the memory request and limit in bytes.
+    pub totals: [Option<i64>; 4],
+    /// The containers that were submitted as native sidecars, which a server without them turns into plain ones.
+    pub asked_native: Vec<String>,
+    pub(crate) qos: Qos,
+    pub(crate) spec: Arc<Spec>,
+    /// The pod's metadata, if webhooks may have changed it.
+    pub(crate) metadata: Option<Metadata>,
+    /// Whether every webhook's change is in it.
+    pub(crate) exact: bool,
+    /// The containers that were there before admission.
+    pub(crate) supplied: Arc<[String]>,
+}
+
+impl Forecast {
+    /// Whether the stored resources are beyond doubt.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.complete && self.candidates.iter().all(|candidate| candidate.stored == self.candidates[0].stored)
+    }
+}
+
+/// A pod on its way in.
+#[derive(Clone, Copy)]
+pub(crate) struct Submission<'a> {
+    pub(crate) namespace: &'a str,
+    pub(crate) spec: &'a Arc<Spec>,
+    pub(crate) operation: Operation,
+    /// What webhooks did, and the metadata that they saw.
+    pub(crate) webhooks: Option<(&'a Webhooks, &'a Metadata)>,
+    pub(crate) accepted: bool,
+    /// Whether the spec's defaults were beyond doubt before this request.
+    pub(crate) settled: bool,
+}
+
+impl Cluster {
+    fn context(&self, namespace: &str) -> Context<'_> {
+        Context {
+            version: self.version(),
+            pod_level_gate: self.server.pod_level_gate,
+            limit_ranges: self.limit_ranges.known(namespace).map(|(name, range)| (name, &range.spec)).collect(),
+            accounts: self.accounts.known(namespace).collect(),
+            priority_classes: self.priority_classes.known(CLUSTER_WIDE).collect(),
+            runtime_classes: self.runtime_classes.known(CLUSTER_WIDE).collect(),
+        }
+    }
+
+    pub(crate) fn knows_limit_ranges(&self, namespace: &str) -> bool {
+        self.seen_whole.get(CLUSTER_WIDE, namespace).is_some() && self.limit_ranges.within(namespace).all(|(_, kept)| kept.whole)
+    }
+
+    /// Works out what admission makes of a pod.
+    pub(crate) fn predict(&self, pod: Submission<'_>) -> Result<Arc<Forecast>, Misfit> {
+        let context = self.context(pod.namespace);
+        let bounded = pod.operation != Operation::Update;
+        let complete = pod.settled && (!bounded || self.knows_limit_ranges(pod.namespace));
+        let webhooks = pod.webhooks.filter(|(webhooks, _)| webhooks.changed_anything());
+        let id = digest((pod.spec.id, pod.operation, pod.accepted, complete, webhooks, &context));
+        self.forecasts.get(id, || {
+            let (none, unseen) = (Webhooks::default(), Metadata::default());
+            let (calls, metadata) = webhooks.unwrap_or((&none, &unseen));
+            let object = json!({"metadata": metadata, "spec": pod.spec.tree()});
+            let mut admitted = admission::admit(&object, pod.operation, calls, &context, pod.accepted)?;
+            let header: Header = Misfit::read(&admitted.pod["metadata"])?;
+            let spec = self.specs.split(admitted.pod["spec"].take(), true)?.spec;
+            let ranges = context.limit_ranges.iter().filter(|_| bounded);
+            let submitted = &self.specs.outline(pod.spec).sizing.containers;
+            let native = submitted.iter().filter(|container| container.role == Role::Sidecar);
+            Ok(Arc::new(Forecast {
+                limit_ranges: ranges.map(|(name, range)| ((*name).to_owned(), (*range).clone())).collect(),
+                metadata: webhooks.map(|_| header.metadata(&self.settings.watched)),
+                exact: admitted.exact,
+                complete,
+                supplied: submitted.iter().map(|container| container.name.clone()).collect(),
+                asked_native: native.map(|container| container.name.clone()).collect(),
+                ..self.forecast_of(id, &spec, admitted.candidates)
+            }))
+        })
+    }
+
+    /// A pod as the server stored it. What was `predicted` of its request tells what admission changed, and `note`,
+    /// the LimitRanger's annotation, covers for LimitRanges that are not known.
+    pub(crate) fn as_stored(&self, spec: &Arc<Spec>, predicted: Option<&Forecast>, note: Option<&str>) -> Arc<Forecast> {
+        let version = &Version::or_eras(self.version())[0];
+        let id = digest((spec.id, version, predicted.map(|forecast| forecast.id), note));
+        let forecast = self.forecasts.get(id, || {
+            let stored = self.specs.outline(spec).sizing.clone();
+            let mut candidate = Candidate { version: version.clone(), validated: stored.clone(), stored, mutations: Vec::new() };
+            if let Some(predicted) = predicted {
+                candidate.mutations = confirmed(predicted, &candidate, spec);
+                add_noted(&mut candidate, note.unwrap_or_default());
+            }
+            let (supplied, asked_native) = predicted.map(|asked| (asked.supplied.clone(), asked.asked_native.clone())).unwrap_or_default();
+            Ok(Arc::new(Forecast { supplied, asked_native, ..self.forecast_of(id, spec, vec![candidate]) }))
+        });
+        forecast.expect("only a prediction can fail, and no prediction has this key")
+    }
+
+    fn forecast_of(&self, id: u128, spec: &Arc<Spec>, candidates: Vec<Candidate>) -> Forecast {
+        let first = &candidates[0];
+        let [cpu_request, cpu_limit] = Side::BOTH.map(|side| first.stored.total(side, "cpu").map(|amount| amount.millis()));
+        let [memory_request, memory_limit] = Side::BOTH.map(|side| first.stored.total(side, "memory").map(|amount| amount.units()));
+        let saturated = |amount: i128| amount.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        Forecast {
+            id,
+            outline: self.specs.outline(spec),
+            totals: [cpu_request, cpu_limit, memory_request, memory_limit].map(|amount| amount.map(saturated)),
+            // The class is fixed before the last defaulting.
+            qos: first.validated.qos(&first.version),
+            candidates,
+            limit_ranges: Vec::new(),
+            complete: true,
+            spec: spec.clone(),
+            metadata: None,
+            exact: true,
+            supplied: Arc::default(),
+            asked_native: Vec::new(),
+        }
+    }
+}
+
+/// The predicted changes that the stored pod bears out. A plug-in can be off, and a known LimitRange can lose.
+fn confirmed(predicted: &Forecast, actual: &Candidate, spec: &Spec) -> Vec<Mutation> {
+    let best = predicted.candidates.iter().find(|candidate| candidate.stored == actual.stored).unwrap_or(&predicted.candidates[0]);
+    let amount = |candidate: &Candidate, field: &str| {
+        let mut amounts = candidate.stored.containers.iter().flat_map(|c| c.resources.iter().map(move |amount| (c, amount)));
+        amounts.find(|(container, (side, name, _))| container.amount_field(*side, name) == field).map(|(_, amount)| amount.2)
+    };
+    let (expected, stored) = (predicted.spec.tree(), spec.tree());
+    let holds = |mutation: &&Mutation| match (mutation.source, &mutation.container) {
+        (Source::Webhook, _) => true,
+        (Source::LimitRange, _) => amount(best, &mutation.field) == amount(actual, &mutation.field),
+        (_, Some(_)) => stored["volumes"].is_array() && spec.text.contains("/var/run/secrets/kubernetes.io/serviceaccount"),
+        (_, None) => match (&expected[&mutation.field], &stored[&mutation.field]) {
+            (serde_json::Value::Array(expected), serde_json::Value::Array(stored)) => stored.len() >= expected.len(),
+            (_, stored) => !stored.is_null(),
+        },
+    };
+    best.mutations.iter().filter(holds).cloned().collect()
+}
+
+/// Adds what a note such as `LimitRanger plugin set: cpu, memory request for container a; ...` tells besides.
+fn add_noted(candidate: &mut Candidate, note: &str) {
+    for clause in note.trim_start_matches("LimitRanger plugin set: ").split("; ") {
+        let Some((what, whose)) = clause.split_once(" for ") else { continue };
+        let Some((resources, side)) = what.rsplit_once(' ') else { continue };
+        let side = if side == "limit" { Side::Limit } else { Side::Request };
+        let Some(container) = candidate.stored.containers.iter().find(|c| whose.rsplit(' ').next() == Some(&c.name)) else { continue };
+        for field in resources.split(", ").map(|resource| container.amount_field(side, resource)) {
+            if candidate.mutations.iter().all(|known| known.field != field) {
+                let container = Some(container.name.clone());
+                candidate.mutations.push(Mutation { source: Source::LimitRange, name: None, container, field });
+            }
+        }
+    }
+}

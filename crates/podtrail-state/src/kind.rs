@@ -1,0 +1,138 @@
+//! The resources that state knows.
+
+/// A pod, or a workload that has a pod template.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    CronJob,
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    ReplicationController,
+    ReplicaSet,
+    Job,
+    Pod,
+}
+
+impl Kind {
+    /// Owners before what they own.
+    pub(crate) const ALL: [Self; 8] = [
+        Self::CronJob,
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::ReplicationController,
+        Self::ReplicaSet,
+        Self::Job,
+        Self::Pod,
+    ];
+
+    /// Its API group, resource and kind.
+    pub(crate) fn names(self) -> (&'static str, &'static str, &'static str) {
+        BUILT_IN[self as usize]
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.names().2
+    }
+
+    /// The pointer to the object that holds the pod's `metadata` and `spec`.
+    pub(crate) fn template(self) -> &'static str {
+        &self.spec()[..self.spec().len() - "/spec".len()]
+    }
+
+    /// The pointer to the PodSpec.
+    pub(crate) fn spec(self) -> &'static str {
+        match self {
+            Self::Pod => "/spec",
+            Self::CronJob => "/spec/jobTemplate/spec/template/spec",
+            _ => "/spec/template/spec",
+        }
+    }
+}
+
+/// A resource that state follows or checks. Each may depend on those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Resource {
+    Namespace,
+    Node,
+    PriorityClass,
+    RuntimeClass,
+    Volume,
+    Claim,
+    Account,
+    Quota,
+    LimitRange,
+    Service,
+    Tracked(Kind),
+}
+
+impl Resource {
+    pub(crate) fn of(group: &str, resource: &str) -> Option<Self> {
+        Some(match (group, resource) {
+            ("", "pods") => Self::Tracked(Kind::Pod),
+            ("", "replicationcontrollers") => Self::Tracked(Kind::ReplicationController),
+            ("apps" | "extensions", "deployments") => Self::Tracked(Kind::Deployment),
+            ("apps" | "extensions", "replicasets") => Self::Tracked(Kind::ReplicaSet),
+            ("apps" | "extensions", "daemonsets") => Self::Tracked(Kind::DaemonSet),
+            ("apps", "statefulsets") => Self::Tracked(Kind::StatefulSet),
+            ("batch", "jobs") => Self::Tracked(Kind::Job),
+            ("batch", "cronjobs") => Self::Tracked(Kind::CronJob),
+            ("", "namespaces") => Self::Namespace,
+            ("", "nodes") => Self::Node,
+            ("", "limitranges") => Self::LimitRange,
+            ("", "resourcequotas") => Self::Quota,
+            ("", "persistentvolumeclaims") => Self::Claim,
+            ("", "persistentvolumes") => Self::Volume,
+            ("", "serviceaccounts") => Self::Account,
+            ("", "services") => Self::Service,
+            ("scheduling.k8s.io", "priorityclasses") => Self::PriorityClass,
+            ("node.k8s.io", "runtimeclasses") => Self::RuntimeClass,
+            _ => return None,
+        })
+    }
+}
+
+/// The group, resource and kind of common built-in objects. The first eight are in the order of [`Kind`].
+pub(crate) const BUILT_IN: [(&str, &str, &str); 31] = [
+    ("batch", "cronjobs", "CronJob"),
+    ("apps", "deployments", "Deployment"),
+    ("apps", "statefulsets", "StatefulSet"),
+    ("apps", "daemonsets", "DaemonSet"),
+    ("", "replicationcontrollers", "ReplicationController"),
+    ("apps", "replicasets", "ReplicaSet"),
+    ("batch", "jobs", "Job"),
+    ("", "pods", "Pod"),
+    ("", "configmaps", "ConfigMap"),
+    ("", "endpoints", "Endpoints"),
+    ("", "events", "Event"),
+    ("", "limitranges", "LimitRange"),
+    ("", "namespaces", "Namespace"),
+    ("", "nodes", "Node"),
+    ("", "persistentvolumeclaims", "PersistentVolumeClaim"),
+    ("", "persistentvolumes", "PersistentVolume"),
+    ("", "resourcequotas", "ResourceQuota"),
+    ("", "secrets", "Secret"),
+    ("", "serviceaccounts", "ServiceAccount"),
+    ("", "services", "Service"),
+    ("autoscaling", "horizontalpodautoscalers", "HorizontalPodAutoscaler"),
+    ("coordination.k8s.io", "leases", "Lease"),
+    ("discovery.k8s.io", "endpointslices", "EndpointSlice"),
+    ("events.k8s.io", "events", "Event"),
+    ("networking.k8s.io", "ingresses", "Ingress"),
+    ("networking.k8s.io", "networkpolicies", "NetworkPolicy"),
+    ("node.k8s.io", "runtimeclasses", "RuntimeClass"),
+    ("policy", "poddisruptionbudgets", "PodDisruptionBudget"),
+    ("rbac.authorization.k8s.io", "rolebindings", "RoleBinding"),
+    ("rbac.authorization.k8s.io", "roles", "Role"),
+    ("scheduling.k8s.io", "priorityclasses", "PriorityClass"),
+];
+
+/// The kind of a built-in resource.
+pub(crate) fn kind_of(group: &str, resource: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|known| (known.0, known.1) == (group, resource)).map(|known| known.2)
+}
+
+/// Whether the API server itself serves the group, so that a 404 is not for want of a CustomResourceDefinition.
+pub(crate) fn is_built_in(group: &str) -> bool {
+    matches!(group, "resource.k8s.io" | "storage.k8s.io") || BUILT_IN.iter().any(|known| known.0 == group)
+}

@@ -1,0 +1,258 @@
+//! What state tells its observer.
+
+use podtrail_kube::admission::Mutation;
+use podtrail_kube::{CsiSource, Labels, LimitRange, Outline, Qos, Version};
+
+use crate::{Cause, Fleet, Forecast, Metadata, Namespace, NodeInfo, Quota, Request, Service, SpecText, Storage};
+
+/// Judges and records observations.
+pub trait Observer {
+    /// Returns a fingerprint of each finding. `known` has those that were reported of the object before. Without a
+    /// revision only new ones are news, and a [`Change::Reevaluated`] that gives the same ones did not happen.
+    fn observe(&mut self, observation: &Observation<'_>, known: &[u64]) -> Vec<u64>;
+
+    /// Notes something that the log could not show.
+    fn miss(&mut self, gap: Gap);
+}
+
+/// A reason why a pod or template is not known exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Gap {
+    /// A write was logged without its body.
+    NoBody,
+    /// A write's body was removed for its size.
+    Truncated,
+    /// A pod was created with `generateName`, and the response that has its name was not logged.
+    Nameless,
+    /// A patch did not fit the last known spec, or could be read in two ways.
+    Patch,
+    /// The namespace is older than the log, so its LimitRanges are not all known.
+    LimitRanges,
+}
+
+/// One object, as one event touched it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Observation<'a> {
+    /// The event.
+    pub cause: &'a Cause<'a>,
+    /// The request, if this is the object that it named. Each write has exactly one such observation.
+    pub request: Option<&'a Request<'a>>,
+    /// The object.
+    pub object: Object<'a>,
+    /// How the object is known.
+    pub evidence: Evidence,
+    /// The labels of the object's namespace, as last seen.
+    pub namespace_labels: Option<&'a Labels>,
+    /// The server's version.
+    pub version: Option<&'a Version>,
+    /// The step in the object's life, if this is one.
+    pub revision: Option<Revision<'a>>,
+    /// The pod or template, if it is to be judged.
+    pub pod: Option<Pod<'a>>,
+    /// The object's own metadata, if it is to be judged.
+    pub metadata: Option<&'a Metadata>,
+    /// What else is to be judged.
+    pub fact: Fact<'a>,
+}
+
+/// An object's identity and descent. What is unknown is empty.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Object<'a> {
+    /// Empty for the core group.
+    pub api_group: &'a str,
+    /// The plural, such as `pods`.
+    pub resource: &'a str,
+    /// Such as `Pod`.
+    pub kind: &'a str,
+    /// For a Namespace, its own name.
+    pub namespace: &'a str,
+    /// Its name.
+    pub name: &'a str,
+    /// Its UID.
+    pub uid: &'a str,
+    /// Its labels.
+    pub labels: Option<&'a Labels>,
+    /// The kind at the top of its owner chain.
+    pub workload_kind: &'a str,
+    /// The name at the top of its owner chain.
+    pub workload_name: &'a str,
+    /// Who last changed the template that it came from.
+    pub origin_user: &'a str,
+    /// Shared by a template and its pods.
+    pub template_id: Option<u128>,
+    /// Identifies this life of a pod or workload, also where the log has no UID.
+    pub id: Option<u128>,
+}
+
+/// How an object is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Evidence {
+    /// From the response.
+    Stored,
+    /// From the request and state.
+    Reconstructed,
+    /// As the pod that a template would give.
+    Template,
+    /// From a snapshot.
+    Snapshot,
+    /// Without a body.
+    Metadata,
+}
+
+impl Evidence {
+    /// Its name in the `evidence` column.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stored => "stored",
+            Self::Reconstructed => "reconstructed",
+            Self::Template => "template",
+            Self::Snapshot => "snapshot",
+            Self::Metadata => "metadata",
+        }
+    }
+}
+
+/// A kind of step in the life of a pod or workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// It was created.
+    Created,
+    /// It was first met mid-life.
+    Observed,
+    /// Its pod spec changed.
+    Updated,
+    /// What its template would give changed, because the cluster did.
+    Reevaluated,
+    /// It was bound to a node.
+    Scheduled,
+    /// It succeeded or failed.
+    Finished,
+    /// It was removed for good.
+    Deleted,
+}
+
+impl Change {
+    /// Its name in the `change` column.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Created => "created",
+            Self::Observed => "observed",
+            Self::Updated => "updated",
+            Self::Reevaluated => "reevaluated",
+            Self::Scheduled => "scheduled",
+            Self::Finished => "finished",
+            Self::Deleted => "deleted",
+        }
+    }
+}
+
+/// A step in the life of a pod or workload.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Revision<'a> {
+    /// Which step.
+    pub change: Change,
+    /// Counts the object's steps from 1. A late event's step, which the object has already left behind, has 0.
+    pub sequence: u32,
+    /// The pod's node; empty if it has none, or the log lacks it.
+    pub node: &'a str,
+    /// The spec, and the pod that it gives.
+    pub spec: Option<(SpecText<'a>, &'a Forecast)>,
+    /// The QoS class, if there is a spec.
+    pub qos: Option<Qos>,
+    /// What webhooks changed in a workload itself. What admission does to a pod is in the forecast.
+    pub mutations: &'a [Mutation],
+    /// Whether the log leaves no doubt of the spec.
+    pub certain: bool,
+}
+
+/// A pod, or the pod that a template would give, and what surrounds it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Pod<'a> {
+    /// Its spec after admission.
+    pub forecast: &'a Forecast,
+    /// The same, if its last patch was a JSON merge patch and not the likelier strategic one.
+    pub rival: Option<&'a Forecast>,
+    /// Whether a change to it may have been missed.
+    pub doubtful: bool,
+    /// Whether it is a pod that the server accepted, which webhooks have seen; not a template, nor a refused pod.
+    pub accepted: bool,
+    /// Whether it runs to completion, for a Job.
+    pub in_job: bool,
+    /// Its labels.
+    pub labels: &'a Labels,
+    /// Its annotations, as far as they are watched.
+    pub annotations: &'a Labels,
+    /// The containers that its author wrote, as opposed to a webhook. Empty if that is unknown.
+    pub supplied: &'a [String],
+    /// Whether the server dropped the `spec.resources` that the request had.
+    pub dropped_resources: bool,
+    /// Its volumes that a CSI driver serves, inline or through a claim that is known to be bound.
+    pub volumes: Vec<(&'a str, &'a CsiSource)>,
+    /// Its namespace's metadata, if known.
+    pub namespace: Option<&'a Metadata>,
+    /// The cluster's nodes.
+    pub fleet: &'a Fleet,
+}
+
+/// Something to judge that is not a pod spec.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Fact<'a> {
+    /// Nothing.
+    #[default]
+    None,
+    /// A Namespace was written. Either side is none if the log does not show it.
+    Namespace {
+        /// Before the write.
+        before: Option<(&'a Metadata, &'a Namespace)>,
+        /// After it.
+        after: Option<(&'a Metadata, &'a Namespace)>,
+    },
+    /// A Namespace has been terminating for ten minutes.
+    Stuck {
+        /// What its conditions say holds it up.
+        blocking: Option<&'a str>,
+        /// False if its delete may have been a dry run.
+        certain: bool,
+    },
+    /// A LimitRange was written.
+    LimitRange {
+        /// Its spec, defaulted.
+        range: &'a LimitRange,
+        /// The others in its namespace.
+        others: Vec<(&'a str, &'a LimitRange)>,
+    },
+    /// A ResourceQuota was written.
+    Quota(&'a Quota),
+    /// A LimitRange or ResourceQuota was deleted, in a namespace that is not terminating.
+    PolicyDeleted,
+    /// A PersistentVolume or a claim was written.
+    Storage(&'a Storage),
+    /// A Service was written.
+    Service(&'a Service),
+    /// A pod is on a known node.
+    Placed {
+        /// The node's name.
+        node: &'a str,
+        /// What the node runs.
+        info: &'a NodeInfo,
+        /// The pod's spec.
+        outline: &'a Outline,
+        /// The pod's annotations.
+        annotations: &'a Labels,
+    },
+    /// A pod was marked as failed.
+    Failed {
+        /// `status.reason`.
+        reason: &'a str,
+        /// `status.message`.
+        message: &'a str,
+    },
+}

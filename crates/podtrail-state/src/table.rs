@@ -1,0 +1,106 @@
+//! Objects by namespace and name, with a note of which have changed since they were saved.
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
+
+type Key = (CompactString, CompactString);
+
+/// The scope of objects that are not in a namespace.
+pub(crate) const CLUSTER_WIDE: &str = "";
+
+pub(crate) struct Table<V> {
+    scopes: HashMap<CompactString, BTreeMap<CompactString, V>>,
+    changed: HashSet<Key>,
+}
+
+impl<V> Default for Table<V> {
+    fn default() -> Self {
+        Self { scopes: HashMap::default(), changed: HashSet::default() }
+    }
+}
+
+impl<V> Table<V> {
+    pub(crate) fn get(&self, scope: &str, name: &str) -> Option<&V> {
+        self.scopes.get(scope)?.get(name)
+    }
+
+    pub(crate) fn get_mut(&mut self, scope: &str, name: &str) -> Option<&mut V> {
+        let value = self.scopes.get_mut(scope)?.get_mut(name)?;
+        self.changed.insert((scope.into(), name.into()));
+        Some(value)
+    }
+
+    pub(crate) fn insert(&mut self, scope: &str, name: &str, value: V) {
+        self.changed.insert((scope.into(), name.into()));
+        self.scopes.entry(scope.into()).or_default().insert(name.into(), value);
+    }
+
+    pub(crate) fn remove(&mut self, scope: &str, name: &str) -> Option<V> {
+        let values = self.scopes.get_mut(scope)?;
+        let (name, value) = values.remove_entry(name)?;
+        if values.is_empty() {
+            self.scopes.remove(scope);
+        }
+        self.changed.insert((scope.into(), name));
+        Some(value)
+    }
+
+    /// A scope's entries, by name.
+    pub(crate) fn within(&self, scope: &str) -> impl Iterator<Item = (&str, &V)> + use<'_, V> {
+        self.scopes.get(scope).into_iter().flatten().map(|(name, value)| (name.as_str(), value))
+    }
+
+    /// A scope's names, for a caller that goes on to change the table.
+    pub(crate) fn names(&self, scope: &str) -> Vec<CompactString> {
+        self.within(scope).map(|(name, _)| name.into()).collect()
+    }
+
+    pub(crate) fn scopes(&self) -> Vec<CompactString> {
+        let mut scopes: Vec<_> = self.scopes.keys().cloned().collect();
+        scopes.sort();
+        scopes
+    }
+
+    pub(crate) fn clear(&mut self, scope: &str) {
+        let names = self.scopes.remove(scope).into_iter().flat_map(BTreeMap::into_keys);
+        self.changed.extend(names.map(|name| (scope.into(), name)));
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&V) -> bool) {
+        self.scopes.retain(|scope, values| {
+            self.changed.extend(values.extract_if(.., |_, value| !keep(value)).map(|(name, _)| (scope.clone(), name)));
+            !values.is_empty()
+        });
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.scopes.values().map(BTreeMap::len).sum()
+    }
+
+    /// What a save must write: every entry, or each that changed, with none for one that has gone.
+    pub(crate) fn unsaved(&self, whole: bool) -> Vec<(&str, &str, Option<&V>)> {
+        let mut entries: Vec<_> = if whole {
+            let all = self.scopes.keys().flat_map(|scope| self.within(scope).map(move |entry| (scope, entry)));
+            all.map(|(scope, (name, value))| (scope.as_str(), name, Some(value))).collect()
+        } else {
+            self.changed.iter().map(|(scope, name)| (scope.as_str(), name.as_str(), self.get(scope, name))).collect()
+        };
+        entries.sort_unstable_by_key(|(scope, name, _)| (*scope, *name));
+        entries
+    }
+
+    pub(crate) fn mark_saved(&mut self) {
+        self.changed = HashSet::default();
+    }
+
+    /// Takes back what a save wrote.
+    pub(crate) fn restore(&mut self, scope: &str, name: &str, value: Option<V>) {
+        match value {
+            Some(value) => self.insert(scope, name, value),
+            None => drop(self.remove(scope, name)),
+        }
+        self.changed.clear();
+    }
+}
