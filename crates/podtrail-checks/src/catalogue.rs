@@ -89,7 +89,9 @@ impl Check {
         let id = id.trim().to_ascii_lowercase();
         match CHECKS.iter().min_by_key(|check| strsim::levenshtein(check.id, &id)) {
             Some(check) if check.id == id => Ok(check),
-            nearest => Err(format!("there is no check {id:?}; the nearest is {}", nearest.map_or("", |check| check.id))),
+            nearest => {
+                Err(format!("there is no check {id:?}; the nearest is {}", nearest.map_or("", |check| check.id)))
+            }
         }
     }
 }

@@ -53,7 +53,8 @@ impl Checker {
         let Some(pod) = &seen.pod else { return found };
         let rival = pod.rival.map(|rival| self.check_pod(seen, pod, rival));
         found.extend(self.check_pod(seen, pod, pod.forecast).into_iter().map(|finding| {
-            let holds = |rival: &Vec<Arc<Finding>>| rival.iter().any(|other| other.certain && other.is_about_same(&finding));
+            let holds =
+                |rival: &Vec<Arc<Finding>>| rival.iter().any(|other| other.certain && other.is_about_same(&finding));
             match !pod.doubtful && rival.as_ref().is_none_or(holds) {
                 true => finding,
                 false => Arc::new(Finding { certain: false, ..Finding::clone(&finding) }),
@@ -63,13 +64,22 @@ impl Checker {
     }
 
     fn check_pod(&self, seen: &Observation<'_>, pod: &Pod<'_>, forecast: &Forecast) -> Vec<Arc<Finding>> {
-        let mut found = self.sized.get(forecast.id ^ u128::from(pod.accepted), || self.check_sizes(forecast, pod.accepted)).to_vec();
+        let mut found = self
+            .sized
+            .get(forecast.id ^ u128::from(pod.accepted), || self.check_sizes(forecast, pod.accepted))
+            .to_vec();
         let view = View { seen, pod, outline: &forecast.outline, rules: &self.rules };
         for &(check, severity) in &self.checks {
             match check.test {
                 Test::Pod(test) => run(check, severity, &[()], |(), findings| test(&view, findings), &mut found),
                 Test::Versioned(test) => {
-                    run(check, severity, Version::or_eras(seen.version), |server, findings| test(&view, server, findings), &mut found);
+                    run(
+                        check,
+                        severity,
+                        Version::or_eras(seen.version),
+                        |server, findings| test(&view, server, findings),
+                        &mut found,
+                    );
                 }
                 _ => {}
             }
@@ -93,7 +103,13 @@ impl Checker {
 }
 
 /// Runs a check under each possibility. A finding is certain if every one gives it for certain.
-fn run<P>(check: &'static Check, severity: Option<Severity>, possibilities: &[P], test: impl Fn(&P, &mut Findings), out: &mut Vec<Arc<Finding>>) {
+fn run<P>(
+    check: &'static Check,
+    severity: Option<Severity>,
+    possibilities: &[P],
+    test: impl Fn(&P, &mut Findings),
+    out: &mut Vec<Arc<Finding>>,
+) {
     let mut merged: Vec<Finding> = Vec::new();
     for (index, possibility) in possibilities.iter().enumerate() {
         let mut findings = Findings::new(check);

@@ -73,7 +73,8 @@ impl Rules {
 
     /// The keys of the annotations, labels and volume attributes that checks read.
     pub(crate) fn watched(&self) -> Vec<String> {
-        let single = [deletion_cost_invalid::ANNOTATION, storage_class_conflict::ANNOTATION, "bucketName", "sharedMount"];
+        let single =
+            [deletion_cost_invalid::ANNOTATION, storage_class_conflict::ANNOTATION, "bucketName", "sharedMount"];
         let fixed = sysctl::ANNOTATIONS.into_iter().chain(inert_annotation::WATCHED).chain(single);
         fixed.chain(self.injectors.iter().flat_map(Injector::keys)).map(str::to_owned).collect()
     }

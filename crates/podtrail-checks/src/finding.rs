@@ -50,14 +50,33 @@ impl Findings {
     }
 
     /// Adds a certain finding of the check's own severity.
-    pub(crate) fn add(&mut self, field: impl Into<String>, value: impl Display, cause: impl Into<String>) -> &mut Finding {
+    pub(crate) fn add(
+        &mut self,
+        field: impl Into<String>,
+        value: impl Display,
+        cause: impl Into<String>,
+    ) -> &mut Finding {
         let Check { id, severity, .. } = *self.check;
         let (field, value, cause) = (field.into(), value.to_string(), cause.into());
-        self.found.push_mut(Finding { check: id, severity, certain: true, container: String::new(), field, value, cause })
+        self.found.push_mut(Finding {
+            check: id,
+            severity,
+            certain: true,
+            container: String::new(),
+            field,
+            value,
+            cause,
+        })
     }
 
     /// Adds one about a container, whose path goes before `field`.
-    pub(crate) fn add_for(&mut self, container: &Container, field: &str, value: impl Display, cause: String) -> &mut Finding {
+    pub(crate) fn add_for(
+        &mut self,
+        container: &Container,
+        field: &str,
+        value: impl Display,
+        cause: String,
+    ) -> &mut Finding {
         let finding = self.add(container.field() + field, value, cause);
         finding.container.clone_from(&container.name);
         finding

@@ -29,7 +29,9 @@ impl Labels {
 
     /// Those whose key, or its domain, is one of `keys`.
     pub fn only(&self, keys: &[String]) -> Self {
-        let names = |known: &str, key: &str| key.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let names = |known: &str, key: &str| {
+            key.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
         let wanted = self.iter().filter(|(key, _)| keys.iter().any(|known| names(known, key)));
         Self::sorted(wanted.map(|(key, value)| (key.into(), value.into())).collect())
     }

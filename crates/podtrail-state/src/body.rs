@@ -179,8 +179,10 @@ impl<'a> Body<'a> {
             Self { kind, header: metadata, template: Header::default(), spec, status }
         } else {
             let top: Layer<'_, WorkloadSpec<'_>> = borrow(text)?;
-            let holder = if kind == Kind::CronJob { top.spec.and_then(|spec| spec.job_template?.spec) } else { top.spec };
-            let (template, spec) = holder.and_then(|spec| spec.template).map(|pod| (pod.metadata, pod.spec)).unwrap_or_default();
+            let holder =
+                if kind == Kind::CronJob { top.spec.and_then(|spec| spec.job_template?.spec) } else { top.spec };
+            let (template, spec) =
+                holder.and_then(|spec| spec.template).map(|pod| (pod.metadata, pod.spec)).unwrap_or_default();
             Self { kind: top.kind, header: top.metadata, template, spec, status: None }
         };
         body.spec.take_if(|_| !body.kind.is_empty() && body.kind != kind.name());

@@ -14,7 +14,10 @@ use crate::spec::Specs;
 use crate::supporting::{Kept, Specced};
 use crate::table::{CLUSTER_WIDE, Table};
 use crate::tracked::{Binding, Refusal, Tombstone, Tracked};
-use crate::{Cause, Evidence, Fact, Fleet, Forecast, Memo, Namespace, Object, Observation, Observer, Outcome, Quota, Request, Snapshot, Storage};
+use crate::{
+    Cause, Evidence, Fact, Fleet, Forecast, Memo, Namespace, Object, Observation, Observer, Outcome, Quota, Request,
+    Snapshot, Storage,
+};
 
 pub(crate) const MINUTE: Micros = 60_000_000;
 
@@ -183,7 +186,12 @@ impl Cluster {
     }
 
     /// An observation that has nothing to judge yet.
-    pub(crate) fn observation<'a>(&'a self, cause: &'a Cause<'a>, request: Option<&'a Request<'a>>, object: Object<'a>) -> Observation<'a> {
+    pub(crate) fn observation<'a>(
+        &'a self,
+        cause: &'a Cause<'a>,
+        request: Option<&'a Request<'a>>,
+        object: Object<'a>,
+    ) -> Observation<'a> {
         Observation {
             cause,
             request,

@@ -75,7 +75,8 @@ impl Cluster {
     }
 
     pub(crate) fn knows_limit_ranges(&self, namespace: &str) -> bool {
-        self.seen_whole.get(CLUSTER_WIDE, namespace).is_some() && self.limit_ranges.within(namespace).all(|(_, kept)| kept.whole)
+        self.seen_whole.get(CLUSTER_WIDE, namespace).is_some()
+            && self.limit_ranges.within(namespace).all(|(_, kept)| kept.whole)
     }
 
     /// Works out what admission makes of a pod.
@@ -109,17 +110,24 @@ impl Cluster {
 
     /// A pod as the server stored it. What was `predicted` of its request tells what admission changed, and `note`,
     /// the LimitRanger's annotation, covers for LimitRanges that are not known.
-    pub(crate) fn as_stored(&self, spec: &Arc<Spec>, predicted: Option<&Forecast>, note: Option<&str>) -> Arc<Forecast> {
+    pub(crate) fn as_stored(
+        &self,
+        spec: &Arc<Spec>,
+        predicted: Option<&Forecast>,
+        note: Option<&str>,
+    ) -> Arc<Forecast> {
         let version = &Version::or_eras(self.version())[0];
         let id = digest((spec.id, version, predicted.map(|forecast| forecast.id), note));
         let forecast = self.forecasts.get(id, || {
             let stored = self.specs.outline(spec).sizing.clone();
-            let mut candidate = Candidate { version: version.clone(), validated: stored.clone(), stored, mutations: Vec::new() };
+            let mut candidate =
+                Candidate { version: version.clone(), validated: stored.clone(), stored, mutations: Vec::new() };
             if let Some(predicted) = predicted {
                 candidate.mutations = confirmed(predicted, &candidate, spec);
                 add_noted(&mut candidate, note.unwrap_or_default());
             }
-            let (supplied, asked_native) = predicted.map(|asked| (asked.supplied.clone(), asked.asked_native.clone())).unwrap_or_default();
+            let (supplied, asked_native) =
+                predicted.map(|asked| (asked.supplied.clone(), asked.asked_native.clone())).unwrap_or_default();
             Ok(Arc::new(Forecast { supplied, asked_native, ..self.forecast_of(id, spec, vec![candidate]) }))
         });
         forecast.expect("only a prediction can fail, and no prediction has this key")
@@ -127,8 +135,10 @@ impl Cluster {
 
     fn forecast_of(&self, id: u128, spec: &Arc<Spec>, candidates: Vec<Candidate>) -> Forecast {
         let first = &candidates[0];
-        let [cpu_request, cpu_limit] = Side::BOTH.map(|side| first.stored.total(side, "cpu").map(|amount| amount.millis()));
-        let [memory_request, memory_limit] = Side::BOTH.map(|side| first.stored.total(side, "memory").map(|amount| amount.units()));
+        let [cpu_request, cpu_limit] =
+            Side::BOTH.map(|side| first.stored.total(side, "cpu").map(|amount| amount.millis()));
+        let [memory_request, memory_limit] =
+            Side::BOTH.map(|side| first.stored.total(side, "memory").map(|amount| amount.units()));
         let saturated = |amount: i128| amount.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
         Forecast {
             id,
@@ -150,16 +160,25 @@ impl Cluster {
 
 /// The predicted changes that the stored pod bears out. A plug-in can be off, and a known LimitRange can lose.
 fn confirmed(predicted: &Forecast, actual: &Candidate, spec: &Spec) -> Vec<Mutation> {
-    let best = predicted.candidates.iter().find(|candidate| candidate.stored == actual.stored).unwrap_or(&predicted.candidates[0]);
+    let best = predicted
+        .candidates
+        .iter()
+        .find(|candidate| candidate.stored == actual.stored)
+        .unwrap_or(&predicted.candidates[0]);
     let amount = |candidate: &Candidate, field: &str| {
-        let mut amounts = candidate.stored.containers.iter().flat_map(|c| c.resources.iter().map(move |amount| (c, amount)));
-        amounts.find(|(container, (side, name, _))| container.amount_field(*side, name) == field).map(|(_, amount)| amount.2)
+        let mut amounts =
+            candidate.stored.containers.iter().flat_map(|c| c.resources.iter().map(move |amount| (c, amount)));
+        amounts
+            .find(|(container, (side, name, _))| container.amount_field(*side, name) == field)
+            .map(|(_, amount)| amount.2)
     };
     let (expected, stored) = (predicted.spec.tree(), spec.tree());
     let holds = |mutation: &&Mutation| match (mutation.source, &mutation.container) {
         (Source::Webhook, _) => true,
         (Source::LimitRange, _) => amount(best, &mutation.field) == amount(actual, &mutation.field),
-        (_, Some(_)) => stored["volumes"].is_array() && spec.text.contains("/var/run/secrets/kubernetes.io/serviceaccount"),
+        (_, Some(_)) => {
+            stored["volumes"].is_array() && spec.text.contains("/var/run/secrets/kubernetes.io/serviceaccount")
+        }
         (_, None) => match (&expected[&mutation.field], &stored[&mutation.field]) {
             (serde_json::Value::Array(expected), serde_json::Value::Array(stored)) => stored.len() >= expected.len(),
             (_, stored) => !stored.is_null(),
@@ -174,7 +193,10 @@ fn add_noted(candidate: &mut Candidate, note: &str) {
         let Some((what, whose)) = clause.split_once(" for ") else { continue };
         let Some((resources, side)) = what.rsplit_once(' ') else { continue };
         let side = if side == "limit" { Side::Limit } else { Side::Request };
-        let Some(container) = candidate.stored.containers.iter().find(|c| whose.rsplit(' ').next() == Some(&c.name)) else { continue };
+        let Some(container) = candidate.stored.containers.iter().find(|c| whose.rsplit(' ').next() == Some(&c.name))
+        else {
+            continue;
+        };
         for field in resources.split(", ").map(|resource| container.amount_field(side, resource)) {
             if candidate.mutations.iter().all(|known| known.field != field) {
                 let container = Some(container.name.clone());

@@ -97,7 +97,11 @@ impl Cluster {
         // The lifecycle plug-in does not see connections, and lets access reviews pass.
         let exempt = matches!(&*object.subresource, "exec" | "attach" | "portforward" | "proxy")
             || matches!(&*object.resource, "namespaces" | "localsubjectaccessreviews");
-        if namespace.is_empty() || event.verb == Verb::Other || exempt || !(request.creates() || matches!(event.code, 403 | 404)) {
+        if namespace.is_empty()
+            || event.verb == Verb::Other
+            || exempt
+            || !(request.creates() || matches!(event.code, 403 | 404))
+        {
             return None;
         }
         let closing = self.closing.get(CLUSTER_WIDE, namespace);
@@ -106,14 +110,17 @@ impl Cluster {
         match (event.code, closing) {
             (404, _) => {
                 let exists = self.namespaces.get(CLUSTER_WIDE, namespace).is_some();
-                let implied = request.creates() && object.subresource.is_empty() && is_built_in(&object.api_group) && !exists;
+                let implied =
+                    request.creates() && object.subresource.is_empty() && is_built_in(&object.api_group) && !exists;
                 let told = |message: &str| message == format!("namespaces \"{namespace}\" not found");
                 message.map_or(implied, told).then_some(Barred::Missing { certain: true })
             }
             (403, _) => {
                 let after = since(closing).map(|since| event.received - since).filter(|after| *after >= 0);
-                let forbidden = request.annotations().any(|(key, value)| key.ends_with("/decision") && value == "forbid");
-                let refusal = format!("unable to create new content in namespace {namespace} because it is being terminated");
+                let forbidden =
+                    request.annotations().any(|(key, value)| key.ends_with("/decision") && value == "forbid");
+                let refusal =
+                    format!("unable to create new content in namespace {namespace} because it is being terminated");
                 let told = |message: &str| message.trim_end_matches('.').ends_with(&refusal);
                 let implied = request.creates() && after.is_some();
                 (!forbidden && message.map_or(implied, told)).then_some(Barred::Terminating { after, certain: true })
@@ -144,7 +151,8 @@ impl Cluster {
                 None => {}
             }
         }
-        let before = known.filter(|known| known.whole && !request.creates()).map(|known| (&known.metadata, &known.value));
+        let before =
+            known.filter(|known| known.whole && !request.creates()).map(|known| (&known.metadata, &known.value));
         let after = written.is_seen().then_some((&written.kept.metadata, &written.kept.value));
         let reported = self.observe_supporting(turn, &written, known, Fact::Namespace { before, after });
         if request.is_admitted() && !written.name.is_empty() && !written.late {
@@ -175,7 +183,11 @@ impl Cluster {
             (None, Some(since)) => {
                 let since = written.deleted.filter(|told| since - told > MINUTE).unwrap_or(since);
                 let (due, cause) = (Some((since + STUCK_AFTER).max(event.time)), request.cause.to_owned());
-                self.closing.insert(CLUSTER_WIDE, name, Closing::Terminating { since, due, cause, certain, confirmed: false });
+                self.closing.insert(
+                    CLUSTER_WIDE,
+                    name,
+                    Closing::Terminating { since, due, cause, certain, confirmed: false },
+                );
                 self.set_timer();
             }
             _ => {}
@@ -186,7 +198,8 @@ impl Cluster {
         }
         let terminating = self.closing.get(CLUSTER_WIDE, name).is_some() || (finalizes && by_controller);
         let kept = &written.kept;
-        let released = kept.metadata.finalizers.is_empty() && if kept.whole { kept.value.spec.finalizers.is_empty() } else { finalizes };
+        let released = kept.metadata.finalizers.is_empty()
+            && if kept.whole { kept.value.spec.finalizers.is_empty() } else { finalizes };
         if terminating && released {
             let gone = Closing::Gone { time: self.time_of(request), certain: kept.whole };
             self.empty_namespace(turn, name);
@@ -219,10 +232,15 @@ impl Cluster {
     }
 
     pub(crate) fn fire_timers(&mut self, now: Micros, observer: &mut dyn Observer) {
-        let mut due: Vec<_> = self.timers().filter(|(due, _)| *due <= now).map(|(due, name)| (due, name.to_owned())).collect();
+        let mut due: Vec<_> =
+            self.timers().filter(|(due, _)| *due <= now).map(|(due, name)| (due, name.to_owned())).collect();
         due.sort();
         for (time, name) in due {
-            let Some(Closing::Terminating { since, cause, certain, confirmed, .. }) = self.closing.remove(CLUSTER_WIDE, &name) else { continue };
+            let Some(Closing::Terminating { since, cause, certain, confirmed, .. }) =
+                self.closing.remove(CLUSTER_WIDE, &name)
+            else {
+                continue;
+            };
             let kept = self.namespaces.get(CLUSTER_WIDE, &name);
             let blocking = kept.and_then(|kept| kept.value.blocking());
             let object = Object {
@@ -243,7 +261,11 @@ impl Cluster {
             observer.observe(&observation, &[]);
             // If the controller has ignored it for this long, the delete was a dry run after all.
             if certain || confirmed {
-                self.closing.insert(CLUSTER_WIDE, &name, Closing::Terminating { since, due: None, cause, certain, confirmed });
+                self.closing.insert(
+                    CLUSTER_WIDE,
+                    &name,
+                    Closing::Terminating { since, due: None, cause, certain, confirmed },
+                );
             }
         }
         self.set_timer();

@@ -22,7 +22,10 @@ pub(crate) enum Patch {
     Strategic(Value),
     /// Strategic, or a JSON merge patch.
     Ambiguous(Value),
-    Apply { manager: String, configuration: Value },
+    Apply {
+        manager: String,
+        configuration: Value,
+    },
 }
 
 impl Patch {
@@ -36,7 +39,9 @@ impl Patch {
         Some(match body {
             Value::Array(operations) => Self::Json(operations),
             _ if patch::has_directives(&body) => Self::Strategic(body),
-            _ if applies => Self::Apply { manager: manager.as_deref().unwrap_or("unknown").to_owned(), configuration: body },
+            _ if applies => {
+                Self::Apply { manager: manager.as_deref().unwrap_or("unknown").to_owned(), configuration: body }
+            }
             _ => Self::Ambiguous(body),
         })
     }
@@ -44,7 +49,9 @@ impl Patch {
     /// Whether it is sure to be about what lies under `pointer`. An apply repeats what it leaves alone.
     pub(crate) fn touches(&self, pointer: &str) -> bool {
         match self {
-            Self::Json(operations) => operations.iter().any(|operation| operation["path"].as_str().is_some_and(|path| path.starts_with(pointer))),
+            Self::Json(operations) => operations
+                .iter()
+                .any(|operation| operation["path"].as_str().is_some_and(|path| path.starts_with(pointer))),
             Self::Strategic(body) | Self::Ambiguous(body) => body.pointer(pointer).is_some(),
             Self::Apply { .. } => false,
         }
@@ -53,10 +60,13 @@ impl Patch {
     /// Whether it gives the object at `pointer` any content.
     pub(crate) fn sets(&self, pointer: &str) -> bool {
         match self {
-            Self::Json(operations) => self.touches(pointer) && operations.iter().any(|operation| operation["op"] == "add"),
-            Self::Strategic(body) | Self::Ambiguous(body) | Self::Apply { configuration: body, .. } => {
-                body.pointer(pointer).and_then(Value::as_object).is_some_and(|fields| fields.values().any(Value::is_object))
+            Self::Json(operations) => {
+                self.touches(pointer) && operations.iter().any(|operation| operation["op"] == "add")
             }
+            Self::Strategic(body) | Self::Ambiguous(body) | Self::Apply { configuration: body, .. } => body
+                .pointer(pointer)
+                .and_then(Value::as_object)
+                .is_some_and(|fields| fields.values().any(Value::is_object)),
         }
     }
 }
@@ -83,7 +93,14 @@ pub(crate) fn place(document: &mut Value, pointer: &str, value: Value) {
 impl Cluster {
     /// Applies a patch in its likeliest reading. `kind` is none for an object that has no pod spec. What `document`
     /// held counts as its creator's if it is `fresh`, and not as possibly a manager's from before the log.
-    pub(crate) fn patch(&self, document: &mut Value, patch: &Patch, kind: Option<Kind>, managers: &mut Managers, fresh: bool) -> Result<(), Unfit> {
+    pub(crate) fn patch(
+        &self,
+        document: &mut Value,
+        patch: &Patch,
+        kind: Option<Kind>,
+        managers: &mut Managers,
+        fresh: bool,
+    ) -> Result<(), Unfit> {
         match patch {
             Patch::Json(operations) => return patch::json(document, operations, kind.map_or("/spec", Kind::spec)),
             Patch::Strategic(body) | Patch::Ambiguous(body) => patch::strategic(document, body),
@@ -96,7 +113,8 @@ impl Cluster {
                 if let Some(spec) = kind.and_then(|kind| last_defaulted.pointer_mut(kind.spec())) {
                     defaults::template(spec, &Version::or_eras(self.version())[0]);
                 }
-                let applied = Applied { last: &last, last_defaulted: &last_defaulted, others: managers.0.values().collect() };
+                let applied =
+                    Applied { last: &last, last_defaulted: &last_defaulted, others: managers.0.values().collect() };
                 patch::apply(document, configuration, &applied);
                 self.remember(managers, manager, configuration, kind);
             }
@@ -115,7 +133,9 @@ impl Cluster {
         let mut kept = json!({});
         for holder in ["", kind.map_or("", Kind::template)] {
             let pointer = format!("{holder}/metadata");
-            if let Some(header) = configuration.pointer(&pointer).and_then(|metadata| Header::deserialize(metadata).ok()) {
+            if let Some(header) =
+                configuration.pointer(&pointer).and_then(|metadata| Header::deserialize(metadata).ok())
+            {
                 place(&mut kept, &pointer, json!(header.metadata(&self.settings.watched)));
             }
         }

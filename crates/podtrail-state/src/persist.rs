@@ -87,7 +87,9 @@ impl Cluster {
         }
         for kind in Kind::ALL {
             let table = &mut self.objects[kind as usize];
-            for spec in table.unsaved(whole).into_iter().filter_map(|(_, _, object)| object).flat_map(|object| object.specs()) {
+            for spec in
+                table.unsaved(whole).into_iter().filter_map(|(_, _, object)| object).flat_map(|object| object.specs())
+            {
                 if self.saved.specs.insert(spec.id) {
                     line(&("specs", "", "", (spec.node_at, &spec.text)), &mut buffer, out)?;
                 }
@@ -99,11 +101,18 @@ impl Cluster {
 
     /// Takes back one line that [`Self::save`] wrote. Give it every line since the last whole save, in order.
     pub fn load(&mut self, line: &[u8]) -> Result<(), String> {
-        let (table, scope, name, value): (&str, String, String, &RawValue) = serde_json::from_slice(line).map_err(|error| error.to_string())?;
+        let (table, scope, name, value): (&str, String, String, &RawValue) =
+            serde_json::from_slice(line).map_err(|error| error.to_string())?;
         self.load_entry(table, &scope, &name, value.get()).map_err(|error| format!("{table} {scope}/{name}: {error}"))
     }
 
-    fn load_entry(&mut self, table: &str, scope: &str, name: &str, value: &str) -> Result<(), Box<dyn std::error::Error>> {
+    fn load_entry(
+        &mut self,
+        table: &str,
+        scope: &str,
+        name: &str,
+        value: &str,
+    ) -> Result<(), Box<dyn std::error::Error>> {
         let loaded = self.saved.loading.get_or_insert_default();
         if table == "server" {
             self.server = serde_json::from_str(value)?;

@@ -61,7 +61,16 @@ impl Cause<'_> {
     pub(crate) fn to_owned(&self) -> Cause<'static> {
         let [audit_id, verb, user, impersonator] =
             [&self.audit_id, &self.verb, &self.user, &self.impersonator].map(|text| Cow::Owned(text.to_string()));
-        Cause { audit_id, verb, user, impersonator, time: self.time, key: self.key, code: self.code, outcome: self.outcome }
+        Cause {
+            audit_id,
+            verb,
+            user,
+            impersonator,
+            time: self.time,
+            key: self.key,
+            code: self.code,
+            outcome: self.outcome,
+        }
     }
 }
 
@@ -98,7 +107,9 @@ impl<'a> Request<'a> {
         }
         let refused = !(200..300).contains(&event.code);
         let message = match &event.response {
-            Some(text) if refused && event.message.is_empty() => body::read::<Status>(text).unwrap_or_default().message.into(),
+            Some(text) if refused && event.message.is_empty() => {
+                body::read::<Status>(text).unwrap_or_default().message.into()
+            }
             _ => Cow::from(&event.message),
         };
         let options = DeleteOptions::of(event);
@@ -181,8 +192,13 @@ impl<'a> Request<'a> {
     }
 
     /// Whether a `deletecollection` selects an object. None if that depends on a label or field that is not known.
-    pub(crate) fn selects<'v>(&self, labels: Option<&podtrail_kube::Labels>, fields: &[(&str, &'v str)]) -> Option<bool> {
-        let [by_label, by_field] = ["labelSelector", "fieldSelector"].map(|name| self.parameter(name).unwrap_or_default());
+    pub(crate) fn selects<'v>(
+        &self,
+        labels: Option<&podtrail_kube::Labels>,
+        fields: &[(&str, &'v str)],
+    ) -> Option<bool> {
+        let [by_label, by_field] =
+            ["labelSelector", "fieldSelector"].map(|name| self.parameter(name).unwrap_or_default());
         let field = |key: &str| fields.iter().find(|(known, _)| *known == key).map(|(_, value)| *value);
         let by_field = Selector::parse(&by_field).filter(|selector| selector.keys().all(|key| field(key).is_some()))?;
         let labelled = by_label.is_empty() || {
@@ -207,7 +223,9 @@ impl DeleteOptions {
         }
         let mut options = match (event.request.as_deref(), event.verb) {
             (Some(text), Verb::Delete | Verb::DeleteCollection) => return body::read(text).unwrap_or_default(),
-            (Some(text), _) if event.object.subresource == "eviction" => body::read::<Eviction>(text).unwrap_or_default().delete_options,
+            (Some(text), _) if event.object.subresource == "eviction" => {
+                body::read::<Eviction>(text).unwrap_or_default().delete_options
+            }
             _ => Self {
                 dry_run: Vec::new(),
                 grace_period_seconds: parameter(event, "gracePeriodSeconds").and_then(|seconds| seconds.parse().ok()),

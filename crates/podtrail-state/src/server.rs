@@ -89,7 +89,6 @@ impl Cluster {
         (self.server.version, self.server.heard) = (Some(version), time);
     }
 
-    
     pub(crate) fn node_info(&self, name: &str) -> Option<&NodeInfo> {
         self.nodes.get(CLUSTER_WIDE, name).map(|kept| &kept.value.status.node_info)
     }
@@ -103,7 +102,9 @@ impl Cluster {
         }
         let tells_versions = event.request.as_ref().is_some_and(|body| body.contains("nodeInfo"));
         let is_heartbeat = event.object.subresource == "status" && !tells_versions;
-        if !is_heartbeat || (event.response.is_some() && (event.request.is_none() || !matches!(before, Some((true, _))))) {
+        if !is_heartbeat
+            || (event.response.is_some() && (event.request.is_none() || !matches!(before, Some((true, _)))))
+        {
             self.keep(turn, |cluster| &cluster.nodes, |cluster| &mut cluster.nodes, |_, _| Fact::None)?;
         }
         if !request.is_admitted() {
@@ -115,7 +116,9 @@ impl Cluster {
             self.hear_kubelet(name, &event.user_agent, event.request.is_none());
         }
         let after = self.nodes.get(CLUSTER_WIDE, name);
-        if name.is_empty() || after.map(|kept| (kept.whole, &kept.value)) != before.as_ref().map(|(whole, node)| (*whole, node)) {
+        if name.is_empty()
+            || after.map(|kept| (kept.whole, &kept.value)) != before.as_ref().map(|(whole, node)| (*whole, node))
+        {
             self.survey_fleet(turn);
         }
         Ok(())
@@ -133,7 +136,9 @@ impl Cluster {
     }
 
     pub(crate) fn survey_fleet(&mut self, turn: &mut Turn<'_>) {
-        let verdict = |fleet: &Fleet| (fleet.complete, fleet.oldest.as_ref().map(|(_, version)| version.as_ref().map(Version::release)));
+        let verdict = |fleet: &Fleet| {
+            (fleet.complete, fleet.oldest.as_ref().map(|(_, version)| version.as_ref().map(Version::release)))
+        };
         let before = std::mem::take(&mut self.fleet);
         self.fleet = self.current_fleet();
         if verdict(&before) != verdict(&self.fleet) {
@@ -146,7 +151,10 @@ impl Cluster {
         let is_told = |kept: &Kept<Node>| kept.whole || !kept.value.status.node_info.kubelet_version.is_empty();
         let told = self.nodes.within(CLUSTER_WIDE).filter(|(_, kept)| is_told(kept));
         Fleet {
-            oldest: told.map(|(name, kept)| (kubelet(kept), name)).min().map(|(version, name)| (name.to_owned(), version)),
+            oldest: told
+                .map(|(name, kept)| (kubelet(kept), name))
+                .min()
+                .map(|(version, name)| (name.to_owned(), version)),
             complete: self.server.all_nodes_known && self.nodes.within(CLUSTER_WIDE).all(|(_, kept)| is_told(kept)),
         }
     }

@@ -27,7 +27,10 @@ impl Snapshot {
             for (index, item) in items.iter().enumerate() {
                 let kind = item["kind"].as_str().or(implied.as_deref()).filter(|kind| !kind.is_empty());
                 let (Some(kind), Some(name)) = (kind, item["metadata"]["name"].as_str()) else {
-                    return Err(format!("item {} has no kind or no metadata.name: give the output of `kubectl get -o json`", index + 1));
+                    return Err(format!(
+                        "item {} has no kind or no metadata.name: give the output of `kubectl get -o json`",
+                        index + 1
+                    ));
                 };
                 objects.extend(entry(item, kind, name));
             }
@@ -45,7 +48,14 @@ impl Snapshot {
         let key = xxh3_128(format!("snapshot\0{}\0{time}", cluster.settings.name).as_bytes());
         cluster.server.all_nodes_known = self.0.iter().any(|(resource, ..)| *resource == Resource::Node);
         for (resource, object, text) in &self.0 {
-            let event = Event { verb: Verb::Update, time, code: 200, object: object.clone(), response: Some(text.clone()), ..Event::default() };
+            let event = Event {
+                verb: Verb::Update,
+                time,
+                code: 200,
+                object: object.clone(),
+                response: Some(text.clone()),
+                ..Event::default()
+            };
             let mut request = Request::new(&event, key);
             (request.cause, request.from_snapshot) = (Cause { time, key, ..Cause::default() }, true);
             let mut turn = Turn { request: &request, observer, named: true, outdated: Outdated::None };

@@ -181,7 +181,12 @@ impl Specs {
         }
         let spec = self.share(text.into(), spec.to_string().len() - 1);
         self.outlines.get(spec.id, || outline.into());
-        Ok(Split { spec, env, node: node.as_ref().and_then(Value::as_str).unwrap_or_default().into(), token: "".into() })
+        Ok(Split {
+            spec,
+            env,
+            node: node.as_ref().and_then(Value::as_str).unwrap_or_default().into(),
+            token: "".into(),
+        })
     }
 
     pub(crate) fn share(&self, text: Box<str>, node_at: usize) -> Arc<Spec> {

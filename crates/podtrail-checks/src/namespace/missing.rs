@@ -19,7 +19,11 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
     let Some(Barred::Missing { certain }) = seen.request.and_then(|request| request.barred) else { return };
     let namespace = seen.object.namespace;
     if seen.cause.outcome == Outcome::Denied {
-        findings.add("metadata.namespace", namespace, format!("it was refused because namespace {namespace} does not exist"));
+        findings.add(
+            "metadata.namespace",
+            namespace,
+            format!("it was refused because namespace {namespace} does not exist"),
+        );
     } else {
         let cause = format!("it was admitted although namespace {namespace} no longer exists");
         findings.add("metadata.namespace", namespace, cause).only_if(certain).severity = Severity::High;

@@ -25,13 +25,16 @@ fn strictness(level: Option<&str>) -> u8 {
 }
 
 fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
-    let (Fact::Namespace { before, after: Some((after, _)) }, Some(request)) = (&seen.fact, seen.request) else { return };
+    let (Fact::Namespace { before, after: Some((after, _)) }, Some(request)) = (&seen.fact, seen.request) else {
+        return;
+    };
     if seen.cause.outcome != Outcome::Admitted || !matches!(request.event.verb, Verb::Update | Verb::Patch) {
         return;
     }
     let (user, new) = (&seen.cause.user, after.labels.get(ENFORCE));
     let (field, value) = (format!("metadata.labels[{ENFORCE}]"), new.unwrap_or_default());
-    let did = new.map_or("removed the Pod Security level".to_owned(), |new| format!("lowered the Pod Security level to {new}"));
+    let did = new
+        .map_or("removed the Pod Security level".to_owned(), |new| format!("lowered the Pod Security level to {new}"));
     if let Some((before, _)) = before {
         if let Some(old) = before.labels.get(ENFORCE).filter(|old| strictness(Some(old)) > strictness(new)) {
             findings.add(field, value, format!("{user} {did}, which was {old}"));
@@ -39,7 +42,11 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
         return;
     }
     // The namespace is older than the log. A patch carries only what changes, unless it is a whole object to apply.
-    let patch = request.event.request.as_deref().filter(|body| request.event.verb == Verb::Patch && !body.contains("\"apiVersion\""));
+    let patch = request
+        .event
+        .request
+        .as_deref()
+        .filter(|body| request.event.verb == Verb::Patch && !body.contains("\"apiVersion\""));
     if strictness(new) == 0 && patch.is_some_and(|body| body.replace("~1", "/").contains(&format!("{ENFORCE}\""))) {
         findings.add(field, value, format!("{user} {did}, and the log does not show what it was")).only_if(false);
     }

@@ -20,14 +20,19 @@ pub(crate) static CHECK: Check = Check {
 const BUILT_IN: [&str; 3] = ["default", "kube-system", "kube-public"];
 
 fn test(seen: &Observation<'_>, rules: &Rules, findings: &mut Findings) {
-    let deletes = seen.request.is_some_and(|request| request.event.verb == Verb::Delete && !request.is_by_namespace_controller());
+    let deletes =
+        seen.request.is_some_and(|request| request.event.verb == Verb::Delete && !request.is_by_namespace_controller());
     let name = seen.object.name;
-    if !deletes || seen.object.kind != "Namespace" || !(BUILT_IN.contains(&name) || rules.protected_namespaces.iter().any(|own| own == name)) {
+    if !deletes
+        || seen.object.kind != "Namespace"
+        || !(BUILT_IN.contains(&name) || rules.protected_namespaces.iter().any(|own| own == name))
+    {
         return;
     }
     let user = &seen.cause.user;
     if seen.cause.outcome == Outcome::Admitted {
-        findings.add("metadata.name", name, format!("{user} deleted this protected namespace")).severity = Severity::Critical;
+        findings.add("metadata.name", name, format!("{user} deleted this protected namespace")).severity =
+            Severity::Critical;
     } else {
         findings.add("metadata.name", name, format!("{user} tried to delete this protected namespace"));
     }

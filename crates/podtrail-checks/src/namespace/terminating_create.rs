@@ -25,7 +25,11 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
     let Some(Barred::Terminating { after, certain }) = seen.request.and_then(|request| request.barred) else { return };
     let namespace = seen.object.namespace;
     let Some(after) = after.filter(|_| seen.cause.outcome != Outcome::Denied) else {
-        findings.add("metadata.namespace", namespace, format!("it was refused because namespace {namespace} is being deleted"));
+        findings.add(
+            "metadata.namespace",
+            namespace,
+            format!("it was refused because namespace {namespace} is being deleted"),
+        );
         return;
     };
     let (severity, why) = match after <= STALE_CACHE {

@@ -20,6 +20,10 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
     if modes.is_empty() {
         findings.add("spec.accessModes", "", "it has no access mode");
     } else if modes.iter().any(|mode| mode == EXCLUSIVE) && modes.iter().any(|mode| mode != EXCLUSIVE) {
-        findings.add("spec.accessModes", modes.join(","), format!("access mode {EXCLUSIVE} cannot stand beside others"));
+        findings.add(
+            "spec.accessModes",
+            modes.join(","),
+            format!("access mode {EXCLUSIVE} cannot stand beside others"),
+        );
     }
 }

@@ -1,5 +1,5 @@
-use podtrail_state::Observation;
 use crate::annotation_field;
+use podtrail_state::Observation;
 
 use super::pod_annotations;
 use crate::{Check, Findings, Rules, Severity, Test};
@@ -22,6 +22,10 @@ pub(crate) const ANNOTATION: &str = "controller.kubernetes.io/pod-deletion-cost"
 fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
     let Some(cost) = pod_annotations(seen).and_then(|annotations| annotations.get(ANNOTATION)) else { return };
     if cost != "0" && (cost.starts_with(['+', '0']) || cost.parse::<i32>().is_err()) {
-        findings.add(annotation_field(ANNOTATION), cost, format!("its deletion cost {cost:?} is not a plain 32-bit integer"));
+        findings.add(
+            annotation_field(ANNOTATION),
+            cost,
+            format!("its deletion cost {cost:?} is not a plain 32-bit integer"),
+        );
     }
 }

@@ -17,7 +17,11 @@ const STANDARD: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
 fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
     for name in seen.metadata.into_iter().flat_map(|metadata| &metadata.finalizers) {
         if !name.contains('/') && !STANDARD.contains(&name.as_str()) {
-            findings.add(format!("metadata.finalizers[{name}]"), name, format!("finalizer {name} is not a standard one, and has no domain"));
+            findings.add(
+                format!("metadata.finalizers[{name}]"),
+                name,
+                format!("finalizer {name} is not a standard one, and has no domain"),
+            );
         }
     }
 }

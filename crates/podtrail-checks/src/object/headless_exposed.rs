@@ -19,6 +19,10 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
         && service.cluster_ip == "None"
         && matches!(&*service.kind, "NodePort" | "LoadBalancer")
     {
-        findings.add("spec.clusterIP", "None", format!("a {} Service needs a cluster IP, so it cannot be headless", service.kind));
+        findings.add(
+            "spec.clusterIP",
+            "None",
+            format!("a {} Service needs a cluster IP, so it cannot be headless", service.kind),
+        );
     }
 }

@@ -1,5 +1,5 @@
-use podtrail_state::Observation;
 use crate::annotation_field;
+use podtrail_state::Observation;
 
 use super::pod_annotations;
 use crate::{Check, Findings, Rules, Severity, Test};

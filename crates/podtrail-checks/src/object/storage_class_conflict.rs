@@ -1,5 +1,5 @@
-use podtrail_state::{Fact, Observation};
 use crate::annotation_field;
+use podtrail_state::{Fact, Observation};
 
 use crate::{Check, Findings, Rules, Severity, Test};
 
@@ -25,7 +25,8 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
         && let (Some(annotated), Some(named)) = (metadata.annotations.get(ANNOTATION), &storage.storage_class_name)
         && annotated != named
     {
-        let cause = format!("annotation {ANNOTATION} makes its class {annotated:?}, and not the {named:?} of storageClassName");
+        let cause =
+            format!("annotation {ANNOTATION} makes its class {annotated:?}, and not the {named:?} of storageClassName");
         findings.add(annotation_field(ANNOTATION), annotated, cause);
     }
 }

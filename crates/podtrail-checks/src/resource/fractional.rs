@@ -1,6 +1,6 @@
 use podtrail_kube::names;
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.fractional",
@@ -16,8 +16,15 @@ resources:
 
 fn test(pod: &Sizes<'_>, findings: &mut Findings) {
     for holder in pod.holders() {
-        for (side, name, _) in holder.distinct().filter(|(_, name, amount)| !amount.is_whole() && names::is_counted(name)) {
-            holder.report(side, name, format!("has {name} {}, which must be a whole number", holder.describe(side, name)), findings);
+        for (side, name, _) in
+            holder.distinct().filter(|(_, name, amount)| !amount.is_whole() && names::is_counted(name))
+        {
+            holder.report(
+                side,
+                name,
+                format!("has {name} {}, which must be a whole number", holder.describe(side, name)),
+                findings,
+            );
         }
     }
 }

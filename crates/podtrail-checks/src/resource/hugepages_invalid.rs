@@ -1,6 +1,6 @@
 use podtrail_kube::names;
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.hugepages-invalid",

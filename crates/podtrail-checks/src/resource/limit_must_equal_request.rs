@@ -1,6 +1,6 @@
 use podtrail_kube::{Side, names};
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.limit-must-equal-request",
@@ -16,13 +16,16 @@ resources:
 
 fn test(pod: &Sizes<'_>, findings: &mut Findings) {
     for holder in pod.holders() {
-        for (name, request) in holder.resources.side(Side::Request).iter().filter(|(name, _)| !names::can_overcommit(name)) {
+        for (name, request) in
+            holder.resources.side(Side::Request).iter().filter(|(name, _)| !names::can_overcommit(name))
+        {
             let limit = match holder.resources.side(Side::Limit).get(name) {
                 Some(limit) if limit == request => continue,
                 Some(_) => holder.describe(Side::Limit, name),
                 None => "no limit".to_owned(),
             };
-            let cause = format!("has {name} {} and {limit}, but the two must be equal", holder.describe(Side::Request, name));
+            let cause =
+                format!("has {name} {} and {limit}, but the two must be equal", holder.describe(Side::Request, name));
             holder.report(Side::Limit, name, cause, findings);
         }
     }

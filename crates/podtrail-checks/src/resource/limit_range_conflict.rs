@@ -23,9 +23,13 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
     let Fact::LimitRange { range, others } = &seen.fact else { return };
     for (side, key) in [(Side::Request, "defaultRequest"), (Side::Limit, "default")] {
         for (name, ours) in range.defaults(side) {
-            let theirs = others.iter().find_map(|(other, range)| Some((other, range.defaults(side).remove(&name).filter(|theirs| *theirs != ours)?)));
+            let theirs = others.iter().find_map(|(other, range)| {
+                Some((other, range.defaults(side).remove(&name).filter(|theirs| *theirs != ours)?))
+            });
             if let Some((other, theirs)) = theirs {
-                let cause = format!("it defaults the {name} {side} to {ours} and LimitRange {other} to {theirs}, so either may win");
+                let cause = format!(
+                    "it defaults the {name} {side} to {ours} and LimitRange {other} to {theirs}, so either may win"
+                );
                 findings.add(format!("spec.limits[Container].{key}.{name}"), ours, cause);
             }
         }

@@ -1,6 +1,6 @@
 use podtrail_kube::Bound;
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.limit-range-violated",
@@ -27,13 +27,19 @@ fn test(pod: &Sizes<'_>, findings: &mut Findings) {
             };
             let rule = format!("but LimitRange {range_name} sets {rule}");
             if let Some(holder) = breach.container.map(|container| pod.holder(container)) {
-                let has = breach.found.map_or(format!("no {name} {side}"), |_| format!("{name} {}", holder.describe(side, name)));
+                let has = breach
+                    .found
+                    .map_or(format!("no {name} {side}"), |_| format!("{name} {}", holder.describe(side, name)));
                 holder.report(side, name, format!("has {has}, {rule}"), findings);
             } else {
                 let total = breach.found.map(|total| total.to_string());
-                let has = total.as_ref().map_or(format!("no {name} {side}"), |total| format!("a total {name} {side} of {total}"));
+                let has = total
+                    .as_ref()
+                    .map_or(format!("no {name} {side}"), |total| format!("a total {name} {side} of {total}"));
                 let field = format!("resources.{}.{name}", side.key());
-                findings.add(field, total.unwrap_or_default(), format!("the pod has {has}, {rule}")).only_if(pod.forecast.complete);
+                findings
+                    .add(field, total.unwrap_or_default(), format!("the pod has {has}, {rule}"))
+                    .only_if(pod.forecast.complete);
             }
         }
     }

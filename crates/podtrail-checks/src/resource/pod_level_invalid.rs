@@ -1,6 +1,6 @@
 use podtrail_kube::{Requirements, Role, Side, names};
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.pod-level-invalid",
@@ -21,7 +21,9 @@ containers:
 };
 
 fn test(pod: &Sizes<'_>, findings: &mut Findings) {
-    let (Some(own), Some(holder)) = (&pod.sizing.pod, pod.holders().find(|holder| holder.container.is_none())) else { return };
+    let (Some(own), Some(holder)) = (&pod.sizing.pod, pod.holders().find(|holder| holder.container.is_none())) else {
+        return;
+    };
     for (side, name, _) in own.iter() {
         if !(names::is_compute(name) || (names::is_hugepages(name) && pod.version.at_least(1, 33))) {
             holder.report(side, name, format!("has a {side} for {name}, which only containers can"), findings);
@@ -42,7 +44,8 @@ fn test(pod: &Sizes<'_>, findings: &mut Findings) {
         for (name, limit) in container.resources.side(Side::Limit) {
             if let Some(most) = own.side(Side::Limit).get(name).filter(|most| limit > most) {
                 let holder = pod.holder(container);
-                let cause = format!("has {name} {}, above the pod's limit of {most}", holder.describe(Side::Limit, name));
+                let cause =
+                    format!("has {name} {}, above the pod's limit of {most}", holder.describe(Side::Limit, name));
                 holder.report(Side::Limit, name, cause, findings);
             }
         }

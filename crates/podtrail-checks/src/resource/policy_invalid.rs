@@ -41,10 +41,13 @@ fn test_quota(quota: &Quota, findings: &mut Findings) {
     }
     for (field, scopes) in quota.scopes() {
         for scope in &scopes {
-            let misfit = quota.hard.keys().find(|name| names::is_standard_in_quota(name) && fits(scope, name) == Some(false));
+            let misfit =
+                quota.hard.keys().find(|name| names::is_standard_in_quota(name) && fits(scope, name) == Some(false));
             let fault = match misfit {
                 _ if fits(scope, "pods").is_none() => "is unknown".to_owned(),
-                _ if scope.strip_prefix("Not").is_some_and(|opposite| scopes.contains(&opposite)) => "stands beside its opposite".to_owned(),
+                _ if scope.strip_prefix("Not").is_some_and(|opposite| scopes.contains(&opposite)) => {
+                    "stands beside its opposite".to_owned()
+                }
                 Some(name) => format!("cannot apply to {name}"),
                 None => continue,
             };
@@ -71,7 +74,9 @@ fn test_limit_range(range: &LimitRange, findings: &mut Findings) {
         let fault = match kind {
             _ if range.limits[..index].iter().any(|earlier| earlier.kind == kind) => Some("is there twice"),
             "Pod" if !item.default.is_empty() || !item.default_request.is_empty() => Some("cannot have defaults"),
-            "PersistentVolumeClaim" if !item.min.contains_key("storage") && !item.max.contains_key("storage") => Some("needs a min or a max for storage"),
+            "PersistentVolumeClaim" if !item.min.contains_key("storage") && !item.max.contains_key("storage") => {
+                Some("needs a min or a max for storage")
+            }
             "Pod" | "Container" | "PersistentVolumeClaim" => None,
             _ => (!kind.contains('/') || !names::is_qualified(kind)).then_some("is unknown"),
         };
@@ -84,18 +89,29 @@ fn test_limit_range(range: &LimitRange, findings: &mut Findings) {
 
 fn test_bounds(item: &LimitItem, findings: &mut Findings) {
     let kind = &*item.kind;
-    let rising = [("min", &item.min), ("defaultRequest", &item.default_request), ("default", &item.default), ("max", &item.max)];
+    let rising =
+        [("min", &item.min), ("defaultRequest", &item.default_request), ("default", &item.default), ("max", &item.max)];
     let ratios = ("maxLimitRequestRatio", &item.max_limit_request_ratio);
     let mut faulty = Vec::new();
     for (index, (key, amounts)) in rising.into_iter().chain([ratios]).enumerate() {
         for (name, amount) in amounts {
-            let known = if matches!(kind, "Pod" | "Container") { names::suits_container(name) } else { is_known(name) || name == "storage" };
-            let above = rising.iter().skip(index + 1).rev().find_map(|(key, higher)| Some((key, higher.get(name).filter(|higher| amount > higher)?)));
+            let known = if matches!(kind, "Pod" | "Container") {
+                names::suits_container(name)
+            } else {
+                is_known(name) || name == "storage"
+            };
+            let above = rising
+                .iter()
+                .skip(index + 1)
+                .rev()
+                .find_map(|(key, higher)| Some((key, higher.get(name).filter(|higher| amount > higher)?)));
             let fault = match above {
                 _ if faulty.contains(&name) => continue,
                 _ if !known => format!("{name} is not a resource of a {kind}"),
                 Some((higher_key, higher)) => format!("{key} {name} of {amount} is above {higher_key} of {higher}"),
-                None if key == ratios.0 && !is_attainable(item, name, *amount) => format!("{key} {name} of {amount} is not between 1 and max divided by min"),
+                None if key == ratios.0 && !is_attainable(item, name, *amount) => {
+                    format!("{key} {name} of {amount} is not between 1 and max divided by min")
+                }
                 None => continue,
             };
             faulty.push(name);
@@ -106,5 +122,6 @@ fn test_bounds(item: &LimitItem, findings: &mut Findings) {
 
 fn is_attainable(item: &LimitItem, name: &str, ratio: Quantity) -> bool {
     let mut bounds = item.min.get(name).zip(item.max.get(name)).into_iter();
-    ratio >= Quantity::whole(1) && bounds.all(|(min, max)| ratio.millis().saturating_mul(min.millis()) <= max.millis() * 1000)
+    ratio >= Quantity::whole(1)
+        && bounds.all(|(min, max)| ratio.millis().saturating_mul(min.millis()) <= max.millis() * 1000)
 }

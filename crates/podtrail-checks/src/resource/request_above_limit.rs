@@ -1,6 +1,6 @@
 use podtrail_kube::{Side, names};
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.request-above-limit",
@@ -19,7 +19,9 @@ resources:
 
 fn test(pod: &Sizes<'_>, findings: &mut Findings) {
     for holder in pod.holders() {
-        for (name, request) in holder.resources.side(Side::Request).iter().filter(|(name, _)| names::can_overcommit(name)) {
+        for (name, request) in
+            holder.resources.side(Side::Request).iter().filter(|(name, _)| names::can_overcommit(name))
+        {
             if holder.resources.side(Side::Limit).get(name).is_some_and(|limit| request > limit) {
                 let [asked, allowed] = Side::BOTH.map(|side| holder.describe(side, name));
                 holder.report(Side::Request, name, format!("has {name} {asked}, above its {allowed}"), findings);

@@ -64,7 +64,8 @@ impl Holder<'_> {
     }
 
     fn field(&self, side: Side, name: &str) -> String {
-        self.container.map_or(format!("resources.{}.{name}", side.key()), |container| container.amount_field(side, name))
+        self.container
+            .map_or(format!("resources.{}.{name}", side.key()), |container| container.amount_field(side, name))
     }
 
     fn changed_by(&self, field: &str) -> Option<&Mutation> {
@@ -86,15 +87,27 @@ impl Holder<'_> {
 
     /// Adds a finding on one amount; `predicate` follows the holder's name. If a LimitRange may have been missed, it is
     /// certain only if the author wrote the values that it rests on.
-    pub(super) fn report<'f>(&self, side: Side, name: &str, predicate: String, findings: &'f mut Findings) -> &'f mut Finding {
+    pub(super) fn report<'f>(
+        &self,
+        side: Side,
+        name: &str,
+        predicate: String,
+        findings: &'f mut Findings,
+    ) -> &'f mut Finding {
         let subject = match self.container.map(|container| (container, self.changed_by(&container.field()))) {
-            Some((container, Some(Mutation { name: Some(webhook), .. }))) => format!("container {}, added by webhook {webhook},", container.name),
+            Some((container, Some(Mutation { name: Some(webhook), .. }))) => {
+                format!("container {}, added by webhook {webhook},", container.name)
+            }
             Some((container, _)) => format!("container {}", container.name),
             None => "spec.resources".to_owned(),
         };
         let value = self.resources.side(side).get(name);
         let defaulted = Side::BOTH.iter().any(|side| self.changed_by(&self.field(*side, name)).is_some());
-        let finding = findings.add(self.field(side, name), value.map(Quantity::to_string).unwrap_or_default(), format!("{subject} {predicate}"));
+        let finding = findings.add(
+            self.field(side, name),
+            value.map(Quantity::to_string).unwrap_or_default(),
+            format!("{subject} {predicate}"),
+        );
         finding.container = self.container.map(|container| container.name.clone()).unwrap_or_default();
         finding.only_if(self.pod.forecast.complete || (value.is_some() && !defaulted))
     }

@@ -1,6 +1,6 @@
 use podtrail_kube::Quantity;
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.suspicious-unit",
@@ -22,7 +22,9 @@ fn test(pod: &Sizes<'_>, findings: &mut Findings) {
     for holder in pod.holders() {
         for (side, name, amount) in holder.distinct().filter(|(_, _, amount)| !amount.is_zero()) {
             let fault = match name {
-                "memory" | "ephemeral-storage" if !amount.is_whole() && amount < MEBIBYTE => "m means a thousandth of a byte, not Mi",
+                "memory" | "ephemeral-storage" if !amount.is_whole() && amount < MEBIBYTE => {
+                    "m means a thousandth of a byte, not Mi"
+                }
                 "memory" if amount < KIBIBYTE => "that is less than 1Ki, so a unit is probably missing",
                 _ => continue,
             };

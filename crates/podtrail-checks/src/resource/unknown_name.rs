@@ -1,6 +1,6 @@
 use podtrail_kube::names;
 
-use crate::{Check, Findings, Sizes, Severity, Test};
+use crate::{Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.unknown-name",
@@ -17,7 +17,12 @@ resources:
 fn test(pod: &Sizes<'_>, findings: &mut Findings) {
     for holder in pod.holders().filter(|holder| holder.container.is_some()) {
         for (side, name, _) in holder.distinct().filter(|(_, name, _)| !names::suits_container(name)) {
-            holder.report(side, name, format!("has a {side} for {name}, which is not a resource that containers can use"), findings);
+            holder.report(
+                side,
+                name,
+                format!("has a {side} for {name}, which is not a resource that containers can use"),
+                findings,
+            );
         }
     }
 }

@@ -1,7 +1,7 @@
-use podtrail_kube::Quantity;
 use crate::annotation_field;
+use podtrail_kube::Quantity;
 
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.annotation-invalid",
@@ -25,7 +25,11 @@ fn test(view: &View<'_>, findings: &mut Findings) {
             } else {
                 continue;
             };
-            findings.add(annotation_field(key), value, format!("annotation {key} is {value:?}, but {} expects {expected}", injector.name));
+            findings.add(
+                annotation_field(key),
+                value,
+                format!("annotation {key} is {value:?}, but {} expects {expected}", injector.name),
+            );
         }
     }
 }

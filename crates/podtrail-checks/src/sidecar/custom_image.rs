@@ -1,4 +1,4 @@
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.custom-image",
@@ -18,7 +18,10 @@ fn test(view: &View<'_>, findings: &mut Findings) {
     for injector in view.rules.injectors.iter().filter(|injector| injector.managed_image) {
         let names = injector.prefetch.iter().map(|prefetch| &prefetch.container).chain([&injector.container]);
         for name in names.filter(|name| view.pod.supplied.contains(name)) {
-            let cause = format!("its author supplied container {name}, whose image replaces the one that {} manages", injector.name);
+            let cause = format!(
+                "its author supplied container {name}, whose image replaces the one that {} manages",
+                injector.name
+            );
             // The injector moves it to another list, and the field must be the same in a template and in its pods.
             findings.add(format!("containers[{name}].image"), "", cause).container.clone_from(name);
         }

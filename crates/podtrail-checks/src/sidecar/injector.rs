@@ -124,7 +124,8 @@ impl Injector {
     }
 
     pub(super) fn is_switch(&self, annotation: &str) -> bool {
-        let in_rule = |rule: &Rule| rule.source == Source::PodAnnotation && rule.value.is_none() && rule.key == annotation;
+        let in_rule =
+            |rule: &Rule| rule.source == Source::PodAnnotation && rule.value.is_none() && rule.key == annotation;
         self.switches.iter().any(|key| key == annotation) || self.rules.iter().any(in_rule)
     }
 
@@ -134,7 +135,9 @@ impl Injector {
 
     /// What a switch's value means to it.
     pub(super) fn truth(&self, value: &str) -> Option<bool> {
-        let among = |spellings: &[String]| spellings.iter().any(|known| known == value || (self.any_case && known.eq_ignore_ascii_case(value)));
+        let among = |spellings: &[String]| {
+            spellings.iter().any(|known| known == value || (self.any_case && known.eq_ignore_ascii_case(value)))
+        };
         among(&self.truthy).then_some(true).or(among(&self.falsy).then_some(false))
     }
 
@@ -145,7 +148,9 @@ impl Injector {
                 Source::PodLabel => ("label", Some(pod.labels)),
                 Source::PodAnnotation => ("annotation", Some(pod.annotations)),
                 Source::NamespaceLabel => ("namespace label", pod.namespace.map(|namespace| &namespace.labels)),
-                Source::NamespaceAnnotation => ("namespace annotation", pod.namespace.map(|namespace| &namespace.annotations)),
+                Source::NamespaceAnnotation => {
+                    ("namespace annotation", pod.namespace.map(|namespace| &namespace.annotations))
+                }
             };
             certain &= values.is_some() || rule.inject;
             let Some(value) = values.and_then(|values| values.get(&rule.key)) else { continue };
@@ -176,7 +181,8 @@ impl Injector {
 
     /// The annotation by which the pod asks for a native sidecar, and its value.
     pub(super) fn native_request<'a>(&'a self, view: &View<'a>) -> Option<(&'a str, &'a str)> {
-        let (key, value) = self.native_annotations.iter().find_map(|key| Some((key.as_str(), view.pod.annotations.get(key)?)))?;
+        let (key, value) =
+            self.native_annotations.iter().find_map(|key| Some((key.as_str(), view.pod.annotations.get(key)?)))?;
         (value.eq_ignore_ascii_case("true") || self.truth(value) == Some(true)).then_some((key, value))
     }
 

@@ -1,8 +1,8 @@
-use podtrail_kube::Role;
 use crate::annotation_field;
+use podtrail_kube::Role;
 
 use super::native_obstacle;
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.native-unsupported",

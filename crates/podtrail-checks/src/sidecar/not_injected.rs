@@ -1,4 +1,4 @@
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.not-injected",
@@ -18,7 +18,8 @@ annotations:
 fn test(view: &View<'_>, findings: &mut Findings) {
     let lacking = view.rules.injectors.iter().filter(|injector| view.pod.accepted && !injector.has_run(view));
     for injector in lacking {
-        let needed = injector.volumes(view).find(|(_, source)| source.volume_attributes.get("sharedMount") != Some("true"));
+        let needed =
+            injector.volumes(view).find(|(_, source)| source.volume_attributes.get("sharedMount") != Some("true"));
         let (why, certain) = match (injector.opt_in(view), needed) {
             (Some(choice), _) => (format!("{} asks for", choice.by), choice.certain),
             (None, Some((volume, _))) => (format!("volume {volume} needs"), true),

@@ -1,7 +1,7 @@
 use podtrail_kube::Role;
 
 use super::native_obstacle;
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.not-native",
@@ -21,12 +21,17 @@ containers:
 fn test(view: &View<'_>, findings: &mut Findings) {
     for injector in view.rules.injectors.iter().filter(|injector| !injector.native_annotations.is_empty()) {
         let regular = view.container(&injector.container).filter(|container| container.role == Role::Regular);
-        let Some(container) = regular.filter(|_| injector.is_settled(view) && native_obstacle(view).is_none()) else { continue };
+        let Some(container) = regular.filter(|_| injector.is_settled(view) && native_obstacle(view).is_none()) else {
+            continue;
+        };
         let (severity, harm) = match view.pod.in_job && !injector.exits_by_itself {
             true => (Severity::Medium, "so it keeps the Job from completing"),
             false => (Severity::Low, "although the cluster supports native sidecars"),
         };
         let cause = format!("sidecar {} runs as a regular container, {harm}", container.name);
-        findings.add_for(container, "", "", cause).only_if(view.seen.version.is_some() && view.pod.fleet.complete).severity = severity;
+        findings
+            .add_for(container, "", "", cause)
+            .only_if(view.seen.version.is_some() && view.pod.fleet.complete)
+            .severity = severity;
     }
 }

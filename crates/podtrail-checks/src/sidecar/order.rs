@@ -1,4 +1,4 @@
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.order",
@@ -21,9 +21,16 @@ fn test(view: &View<'_>, findings: &mut Findings) {
     let place = |name: &str| containers.iter().position(|container| container.name == name);
     for injector in view.rules.injectors.iter().filter(|injector| injector.is_settled(view)) {
         let needs = injector.starts_after.iter().map(|needed| (&injector.container, needed));
-        for (early, needed) in needs.chain(injector.prefetch.iter().map(|prefetch| (&prefetch.container, &injector.container))) {
+        for (early, needed) in
+            needs.chain(injector.prefetch.iter().map(|prefetch| (&prefetch.container, &injector.container)))
+        {
             if let Some((index, _)) = place(early).zip(place(needed)).filter(|(early, needed)| early < needed) {
-                findings.add_for(&containers[index], "", needed, format!("sidecar {early} starts before {needed}, which it needs"));
+                findings.add_for(
+                    &containers[index],
+                    "",
+                    needed,
+                    format!("sidecar {early} starts before {needed}, which it needs"),
+                );
             }
         }
     }

@@ -1,4 +1,4 @@
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.prefetch-missing",
@@ -25,9 +25,16 @@ fn test(view: &View<'_>, findings: &mut Findings) {
             continue;
         }
         for (volume, source) in injector.volumes(view) {
-            let dynamic = source.volume_handle == DYNAMIC || source.volume_attributes.get("bucketName") == Some(DYNAMIC);
-            if !dynamic && source.volume_attributes.get(&prefetch.attribute).and_then(|value| injector.truth(value)) == Some(true) {
-                let cause = format!("volume {volume} asks for metadata prefetch, but there is no container {}", prefetch.container);
+            let dynamic =
+                source.volume_handle == DYNAMIC || source.volume_attributes.get("bucketName") == Some(DYNAMIC);
+            if !dynamic
+                && source.volume_attributes.get(&prefetch.attribute).and_then(|value| injector.truth(value))
+                    == Some(true)
+            {
+                let cause = format!(
+                    "volume {volume} asks for metadata prefetch, but there is no container {}",
+                    prefetch.container
+                );
                 findings.add(format!("volumes[{volume}]"), &prefetch.attribute, cause);
             }
         }

@@ -2,7 +2,7 @@ use podtrail_kube::Version;
 use podtrail_kube::sysctl::{self, Namespace};
 
 use super::effective;
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.host-namespace",
@@ -26,6 +26,10 @@ fn test(view: &View<'_>, server: &Version, findings: &mut Findings) {
             Some(Namespace::Ipc) if view.outline.host_ipc => "hostIPC",
             _ => continue,
         };
-        findings.add(set.field(), set.value, format!("sysctl {} cannot be set with {shared}, since it would change the node", set.name));
+        findings.add(
+            set.field(),
+            set.value,
+            format!("sysctl {} cannot be set with {shared}, since it would change the node", set.name),
+        );
     }
 }

@@ -1,8 +1,8 @@
-use podtrail_kube::{Version, sysctl};
 use crate::annotation_field;
+use podtrail_kube::{Version, sysctl};
 
 use super::{ANNOTATIONS, declared, parse_annotation};
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.invalid",

@@ -1,8 +1,8 @@
-use podtrail_kube::Version;
 use crate::annotation_field;
+use podtrail_kube::Version;
 
 use super::{ANNOTATIONS, reads_annotations};
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.legacy-annotation",
@@ -20,7 +20,11 @@ annotations:
 fn test(view: &View<'_>, server: &Version, findings: &mut Findings) {
     for key in ANNOTATIONS.into_iter().filter(|_| !reads_annotations(server)) {
         if let Some(text) = view.pod.annotations.get(key).filter(|text| !text.is_empty()) {
-            findings.add(annotation_field(key), text, format!("annotation {key} has been ignored since Kubernetes 1.11"));
+            findings.add(
+                annotation_field(key),
+                text,
+                format!("annotation {key} has been ignored since Kubernetes 1.11"),
+            );
         }
     }
 }

@@ -13,7 +13,8 @@ use podtrail_kube::{Labels, Outline, Version, sysctl};
 use crate::annotation_field;
 
 /// How pods asked for sysctls before the field existed.
-pub(crate) const ANNOTATIONS: [&str; 2] = ["security.alpha.kubernetes.io/sysctls", "security.alpha.kubernetes.io/unsafe-sysctls"];
+pub(crate) const ANNOTATIONS: [&str; 2] =
+    ["security.alpha.kubernetes.io/sysctls", "security.alpha.kubernetes.io/unsafe-sysctls"];
 
 /// One sysctl that a pod sets.
 struct Setting<'a> {
@@ -40,7 +41,11 @@ fn parse_annotation(text: &str) -> Option<Vec<(&str, &str)>> {
 }
 
 /// Every sysctl that a server of that version reads.
-fn declared<'a>(outline: &'a Outline, annotations: &'a Labels, server: &'a Version) -> impl Iterator<Item = Setting<'a>> {
+fn declared<'a>(
+    outline: &'a Outline,
+    annotations: &'a Labels,
+    server: &'a Version,
+) -> impl Iterator<Item = Setting<'a>> {
     let in_field = outline.sysctls.iter().map(|(name, value)| Setting { name, value, annotation: None });
     in_field.chain(ANNOTATIONS.into_iter().filter(|_| reads_annotations(server)).flat_map(|key| {
         let pairs = annotations.get(key).and_then(parse_annotation).unwrap_or_default();
@@ -49,6 +54,10 @@ fn declared<'a>(outline: &'a Outline, annotations: &'a Labels, server: &'a Versi
 }
 
 /// Those of them that can reach a kubelet.
-fn effective<'a>(outline: &'a Outline, annotations: &'a Labels, server: &'a Version) -> impl Iterator<Item = Setting<'a>> {
+fn effective<'a>(
+    outline: &'a Outline,
+    annotations: &'a Labels,
+    server: &'a Version,
+) -> impl Iterator<Item = Setting<'a>> {
     declared(outline, annotations, server).filter(|set| sysctl::is_valid(set.name, server))
 }

@@ -1,7 +1,7 @@
 use podtrail_kube::{Version, sysctl};
 
 use super::effective;
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.node-level",
@@ -17,7 +17,13 @@ securityContext:
 };
 
 fn test(view: &View<'_>, server: &Version, findings: &mut Findings) {
-    for set in effective(view.outline, view.pod.annotations, server).filter(|set| sysctl::namespace(set.name, server).is_none()) {
-        findings.add(set.field(), set.value, format!("sysctl {} is not namespaced, so every kubelet rejects the pod", set.name));
+    for set in effective(view.outline, view.pod.annotations, server)
+        .filter(|set| sysctl::namespace(set.name, server).is_none())
+    {
+        findings.add(
+            set.field(),
+            set.value,
+            format!("sysctl {} is not namespaced, so every kubelet rejects the pod", set.name),
+        );
     }
 }

@@ -38,7 +38,8 @@ fn runtime_fault(node: &NodeInfo) -> Option<String> {
     match runtime {
         "docker" => below(version, 12).then(|| format!("Docker {version} is below 1.12")),
         "rkt" => Some("rkt has no sysctls".to_owned()),
-        _ => below(&node.kubelet_version, 8).then(|| format!("kubelet {} supports them only on Docker", node.kubelet_version)),
+        _ => below(&node.kubelet_version, 8)
+            .then(|| format!("kubelet {} supports them only on Docker", node.kubelet_version)),
     }
 }
 

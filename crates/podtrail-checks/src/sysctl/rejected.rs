@@ -18,7 +18,11 @@ status:
 };
 
 fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
-    if let Fact::Failed { reason: reason @ ("SysctlForbidden" | "SysctlUnsupported" | "InvalidSysctlAnnotation"), message } = seen.fact {
+    if let Fact::Failed {
+        reason: reason @ ("SysctlForbidden" | "SysctlUnsupported" | "InvalidSysctlAnnotation"),
+        message,
+    } = seen.fact
+    {
         findings.add("securityContext.sysctls", reason, format!("its kubelet rejected it with {reason} ({message})"));
     }
 }

@@ -1,7 +1,7 @@
 use podtrail_kube::{Version, sysctl};
 
 use super::effective;
-use crate::{Check, Findings, View, Severity, Test};
+use crate::{Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.unsafe",
@@ -29,6 +29,10 @@ fn test(view: &View<'_>, server: &Version, findings: &mut Findings) {
             Some(safe) => format!("is safe only from Kubernetes 1.{}", safe.kubelet),
             None => "is not in the kubelet's safe set".to_owned(),
         };
-        findings.add(set.field(), set.value, format!("sysctl {} {why}, so a node that does not allow it rejects the pod", set.name));
+        findings.add(
+            set.field(),
+            set.value,
+            format!("sysctl {} {why}, so a node that does not allow it rejects the pod", set.name),
+        );
     }
 }

@@ -46,7 +46,10 @@ impl Judge {
         own.snapshot = layers().find_map(|layer| layer.snapshot.clone());
         own.keep_env_values = settings.keep_env_values;
         own.watched = checker.watched();
-        Self { cluster: Cluster::new(own), scribe: Scribe { cluster: name.to_owned(), checker, settings: settings.clone() } }
+        Self {
+            cluster: Cluster::new(own),
+            scribe: Scribe { cluster: name.to_owned(), checker, settings: settings.clone() },
+        }
     }
 
     /// Moves the cluster's clock forward to `now`, and fires the timers that are due. Cheap when none is.

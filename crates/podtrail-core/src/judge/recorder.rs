@@ -139,7 +139,9 @@ impl fmt::Display for Title<'_> {
         let Object { kind, resource, namespace, name, workload_kind, workload_name, .. } = *self.0;
         let what = if kind.is_empty() { resource } else { kind };
         match (name, namespace) {
-            ("", _) if !workload_name.is_empty() => write!(f, "A {what} of {workload_kind} {namespace}/{workload_name}"),
+            ("", _) if !workload_name.is_empty() => {
+                write!(f, "A {what} of {workload_kind} {namespace}/{workload_name}")
+            }
             ("", "") => write!(f, "Unnamed {what}"),
             ("", _) => write!(f, "Unnamed {what} in {namespace}"),
             _ if namespace.is_empty() || kind == "Namespace" => write!(f, "{what} {name}"),

@@ -39,14 +39,19 @@ impl Rows {
     /// Starts a row and fills its `time`. `long` is the size of its long values.
     pub(super) fn start(&mut self, table: Table, time: Micros, long: usize) -> Row<'_> {
         self.bytes += ROW_BYTES + long;
-        let mut row = self.sheets.entry((table, time.div_euclid(DAY))).or_insert_with(|| Sheet::new(table.schema())).row();
+        let mut row =
+            self.sheets.entry((table, time.div_euclid(DAY))).or_insert_with(|| Sheet::new(table.schema())).row();
         row.number(Some(time));
         row
     }
 
     pub(crate) fn reject(&mut self, time: Micros, cluster: &str, source: &str, position: u64, reject: &Reject) {
         let (raw, long) = (reject.raw.as_deref(), reject.raw.as_ref().map_or(0, Vec::len));
-        self.start(Table::Rejects, time, long).texts([cluster, source]).shown(Some(position)).texts([&reject.reason]).bytes(raw);
+        self.start(Table::Rejects, time, long)
+            .texts([cluster, source])
+            .shown(Some(position))
+            .texts([&reject.reason])
+            .bytes(raw);
     }
 
     /// Roughly how many bytes are waiting.

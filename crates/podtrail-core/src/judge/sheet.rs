@@ -36,9 +36,9 @@ impl Column {
             DataType::List(item) if item.data_type() == &DataType::Utf8 => {
                 Self::Texts(ListBuilder::new(StringBuilder::new()).with_field(item.clone()).into())
             }
-            DataType::List(item) => {
-                Self::Records(ListBuilder::new(StructBuilder::from_fields(schema::mutation(), 0)).with_field(item.clone()).into())
-            }
+            DataType::List(item) => Self::Records(
+                ListBuilder::new(StructBuilder::from_fields(schema::mutation(), 0)).with_field(item.clone()).into(),
+            ),
             _ => Self::Text(StringBuilder::new()),
         }
     }
@@ -146,7 +146,10 @@ impl Row<'_> {
     }
 
     /// A list of structs whose fields are all text.
-    pub(super) fn records<'v, const N: usize>(&mut self, items: Option<impl Iterator<Item = [&'v str; N]>>) -> &mut Self {
+    pub(super) fn records<'v, const N: usize>(
+        &mut self,
+        items: Option<impl Iterator<Item = [&'v str; N]>>,
+    ) -> &mut Self {
         let Some(Column::Records(builder)) = self.0.next() else { unreachable!("{ORDER}") };
         let present = items.is_some();
         for item in items.into_iter().flatten() {

@@ -6,8 +6,8 @@ mod written;
 use podtrail_audit::Verb;
 use podtrail_kube::Misfit;
 
-pub(crate) use kinds::{Specced, Supporting};
 pub use kinds::{Quota, Service, Storage};
+pub(crate) use kinds::{Specced, Supporting};
 pub(crate) use written::{Kept, Written};
 
 use crate::cluster::{Outdated, Turn};
@@ -37,20 +37,47 @@ impl Cluster {
                 if request.is_admitted() {
                     turn.outdated = turn.outdated.max(Outdated::Namespace);
                 }
-                self.keep(turn, |c| &c.limit_ranges, |c| &mut c.limit_ranges, |cluster, (namespace, written)| {
-                    let others = cluster.limit_ranges.known(namespace).filter(|(name, _)| *name != written.name);
-                    Fact::LimitRange { range: &written.kept.value.spec, others: others.map(|(name, other)| (name, &other.spec)).collect() }
-                })
+                self.keep(
+                    turn,
+                    |c| &c.limit_ranges,
+                    |c| &mut c.limit_ranges,
+                    |cluster, (namespace, written)| {
+                        let others = cluster.limit_ranges.known(namespace).filter(|(name, _)| *name != written.name);
+                        Fact::LimitRange {
+                            range: &written.kept.value.spec,
+                            others: others.map(|(name, other)| (name, &other.spec)).collect(),
+                        }
+                    },
+                )
             }
             Resource::Quota => {
                 self.note_deletion(turn, &self.quotas);
-                self.keep(turn, |c| &c.quotas, |c| &mut c.quotas, |_, (_, written)| Fact::Quota(&written.kept.value.spec))
+                self.keep(
+                    turn,
+                    |c| &c.quotas,
+                    |c| &mut c.quotas,
+                    |_, (_, written)| Fact::Quota(&written.kept.value.spec),
+                )
             }
-            Resource::Claim => self.keep(turn, |c| &c.claims, |c| &mut c.claims, |_, (_, written)| Fact::Storage(&written.kept.value.spec)),
-            Resource::Volume => self.keep(turn, |c| &c.volumes, |c| &mut c.volumes, |_, (_, written)| Fact::Storage(&written.kept.value.spec)),
+            Resource::Claim => self.keep(
+                turn,
+                |c| &c.claims,
+                |c| &mut c.claims,
+                |_, (_, written)| Fact::Storage(&written.kept.value.spec),
+            ),
+            Resource::Volume => self.keep(
+                turn,
+                |c| &c.volumes,
+                |c| &mut c.volumes,
+                |_, (_, written)| Fact::Storage(&written.kept.value.spec),
+            ),
             Resource::Account => self.keep(turn, |c| &c.accounts, |c| &mut c.accounts, |_, _| Fact::None),
-            Resource::PriorityClass => self.keep(turn, |c| &c.priority_classes, |c| &mut c.priority_classes, |_, _| Fact::None),
-            Resource::RuntimeClass => self.keep(turn, |c| &c.runtime_classes, |c| &mut c.runtime_classes, |_, _| Fact::None),
+            Resource::PriorityClass => {
+                self.keep(turn, |c| &c.priority_classes, |c| &mut c.priority_classes, |_, _| Fact::None)
+            }
+            Resource::RuntimeClass => {
+                self.keep(turn, |c| &c.runtime_classes, |c| &mut c.runtime_classes, |_, _| Fact::None)
+            }
             Resource::Service => self.check_service(turn),
             Resource::Namespace | Resource::Node | Resource::Tracked(_) => Ok(()),
         }
@@ -93,7 +120,9 @@ impl Cluster {
             Verb::Delete => *name == request.name(),
             _ => request.selects(Some(&kept.metadata.labels), &[("metadata.name", name)]) == Some(true),
         };
-        let present = table.within(request.namespace()).filter(|(_, kept)| request.is_admitted() && kept.written <= request.event.time);
+        let present = table
+            .within(request.namespace())
+            .filter(|(_, kept)| request.is_admitted() && kept.written <= request.event.time);
         present.filter(is_hit).map(|(name, _)| name.to_owned()).collect()
     }
 
@@ -102,7 +131,9 @@ impl Cluster {
         let (request, namespace) = (turn.request, turn.request.namespace());
         let removes = match request.event.verb {
             Verb::Delete => true,
-            Verb::DeleteCollection => !self.deleted_by(turn, table).is_empty() || self.seen_whole.get(CLUSTER_WIDE, namespace).is_none(),
+            Verb::DeleteCollection => {
+                !self.deleted_by(turn, table).is_empty() || self.seen_whole.get(CLUSTER_WIDE, namespace).is_none()
+            }
             _ => false,
         };
         let teardown = request.is_by_namespace_controller() || self.closing.get(CLUSTER_WIDE, namespace).is_some();
@@ -125,16 +156,24 @@ impl Cluster {
     }
 
     /// Returns what has now been reported of the object. A refusal is news each time.
-    pub(crate) fn observe_supporting<T>(&self, turn: &mut Turn<'_>, written: &Written<T>, known: Option<&Kept<T>>, fact: Fact<'_>) -> Vec<u64> {
+    pub(crate) fn observe_supporting<T>(
+        &self,
+        turn: &mut Turn<'_>,
+        written: &Written<T>,
+        known: Option<&Kept<T>>,
+        fact: Fact<'_>,
+    ) -> Vec<u64> {
         let (request, kept) = (turn.request, &written.kept);
         let named = turn.object();
         let namespace = if named.kind == "Namespace" { &written.name } else { named.namespace };
         let labels = written.is_seen().then_some(&kept.metadata.labels);
-        let object = Object { namespace, name: &written.name, workload_name: &written.name, uid: &kept.uid, labels, ..named };
+        let object =
+            Object { namespace, name: &written.name, workload_name: &written.name, uid: &kept.uid, labels, ..named };
         let mut observation = self.observation(&request.cause, turn.claim(), object);
         (observation.evidence, observation.fact) = (written.evidence, fact);
         observation.metadata = written.is_seen().then_some(&kept.metadata);
-        let reported = known.filter(|_| request.is_admitted() && !request.creates()).map_or(&[][..], |known| &known.reported);
+        let reported =
+            known.filter(|_| request.is_admitted() && !request.creates()).map_or(&[][..], |known| &known.reported);
         let found = turn.observer.observe(&observation, reported);
         if written.is_seen() { found } else { reported.to_vec() }
     }

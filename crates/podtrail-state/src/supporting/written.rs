@@ -47,7 +47,11 @@ impl<T> Written<T> {
 
 impl Cluster {
     /// None if the request was refused and there is nothing to judge.
-    pub(crate) fn written<T: Supporting>(&self, request: &Request<'_>, known: Option<&Kept<T>>) -> Result<Option<Written<T>>, Misfit> {
+    pub(crate) fn written<T: Supporting>(
+        &self,
+        request: &Request<'_>,
+        known: Option<&Kept<T>>,
+    ) -> Result<Option<Written<T>>, Misfit> {
         let event = request.event;
         // A lost race for a resource version says nothing about the object.
         if event.code == 409 && event.verb != Verb::Create {
@@ -88,7 +92,8 @@ impl Cluster {
                 return Ok(());
             }
         }
-        whole &= !document.is_object() || Webhooks::read(request.annotations()).apply(&mut document, "/spec", &mut Vec::new());
+        whole &= !document.is_object()
+            || Webhooks::read(request.annotations()).apply(&mut document, "/spec", &mut Vec::new());
         defaults::drop_nulls(&mut document);
         match self.take_body(written, request, &document.to_string()) {
             Ok(true) => (written.evidence, written.kept.whole) = (Evidence::Reconstructed, whole),
@@ -99,7 +104,12 @@ impl Cluster {
     }
 
     /// Returns whether the text is the object, and not a Status or some other view of it.
-    fn take_body<T: Supporting>(&self, written: &mut Written<T>, request: &Request<'_>, text: &str) -> Result<bool, Misfit> {
+    fn take_body<T: Supporting>(
+        &self,
+        written: &mut Written<T>,
+        request: &Request<'_>,
+        text: &str,
+    ) -> Result<bool, Misfit> {
         let (top, object): (Top, _) = (body::read(text)?, &request.event.object);
         if !top.kind.is_empty() && Some(&*top.kind) != kind_of(&object.api_group, &object.resource) {
             return Ok(false);

@@ -84,7 +84,8 @@ impl Cluster {
             return Ok(draft);
         };
         let mut draft = self.stored(request, place.kind, body).map_err(in_response)?;
-        self.compare_with_request(&mut draft, request, place, &body.header).map_err(|misfit| misfit.within("requestObject"))?;
+        self.compare_with_request(&mut draft, request, place, &body.header)
+            .map_err(|misfit| misfit.within("requestObject"))?;
         Ok(draft)
     }
 
@@ -102,7 +103,8 @@ impl Cluster {
         draft.take_header(&body.header, watched);
         let Some(text) = body.spec() else { return Ok(draft) };
         let is_pod = kind == Kind::Pod;
-        let split = self.specs.read(text, is_pod).map_err(|misfit| misfit.within(&kind.spec()[1..].replace('/', ".")))?;
+        let split =
+            self.specs.read(text, is_pod).map_err(|misfit| misfit.within(&kind.spec()[1..].replace('/', ".")))?;
         let (status, template) = (body.pod_status()?, body.template.metadata(watched));
         draft.content.form = Some(Form {
             spec: split.spec,
@@ -122,16 +124,27 @@ impl Cluster {
     }
 
     /// Learns from the request what the response alone does not tell: who and what changed it.
-    fn compare_with_request(&self, draft: &mut Draft, request: &Request<'_>, place: Place<'_>, header: &Header) -> Result<(), Misfit> {
+    fn compare_with_request(
+        &self,
+        draft: &mut Draft,
+        request: &Request<'_>,
+        place: Place<'_>,
+        header: &Header,
+    ) -> Result<(), Misfit> {
         let (event, kind) = (request.event, place.kind);
         let (Some(text), Some(form)) = (&event.request, &mut draft.content.form) else { return Ok(()) };
         let may_drop = self.version().is_none_or(|version| !version.at_least(1, 34) && version.at_least(1, 32));
         if event.verb == Verb::Patch {
             let known = self.tracked(place).filter(|_| !request.creates());
             let may_apply = request.parameter("fieldManager").is_some();
-            let Some(patch) = (known.is_none() || may_apply || may_drop).then(|| Patch::read(request)).flatten() else { return Ok(()) };
+            let Some(patch) = (known.is_none() || may_apply || may_drop).then(|| Patch::read(request)).flatten() else {
+                return Ok(());
+            };
             // Some providers log no status code that would tell that an apply created the object.
-            draft.creates |= known.is_none() && event.query.is_empty() && header.created().is_some_and(|time| time + 1_000_000 > event.received) && text.contains("\"apiVersion\"");
+            draft.creates |= known.is_none()
+                && event.query.is_empty()
+                && header.created().is_some_and(|time| time + 1_000_000 > event.received)
+                && text.contains("\"apiVersion\"");
             draft.changes_spec = known.is_none() && patch.touches(kind.spec());
             draft.asked_pod_level = patch.sets(&format!("{}/resources", kind.spec()));
             // Keep track of field managers, in case a later response is missing.
@@ -162,22 +175,31 @@ impl Cluster {
     }
 
     /// Passes a pod through admission. `header` is that of a request that creates it.
-    pub(super) fn admit(&self, draft: &mut Draft, request: &Request<'_>, place: Place<'_>, header: Option<&Header>) -> Result<(), Misfit> {
+    pub(super) fn admit(
+        &self,
+        draft: &mut Draft,
+        request: &Request<'_>,
+        place: Place<'_>,
+        header: Option<&Header>,
+    ) -> Result<(), Misfit> {
         let Some(form) = &mut draft.content.form else { return Ok(()) };
         let operation = match &*request.event.object.subresource {
-            _ if header.is_some_and(|header| header.annotation("kubernetes.io/config.mirror").is_some()) => Operation::Mirror,
+            _ if header.is_some_and(|header| header.annotation("kubernetes.io/config.mirror").is_some()) => {
+                Operation::Mirror
+            }
             _ if draft.creates => Operation::Create,
             "resize" => Operation::Resize,
             _ => Operation::Update,
         };
         // A webhook's patch can name the token volume, which no request does.
-        let webhooks = Webhooks::read(request.annotations().filter(|(key, _)| key.contains("webhook")).map(|(key, text)| {
-            let (masked, token) = mask_token(text);
-            if !token.is_empty() {
-                form.token = token.into();
-            }
-            (key, masked)
-        }));
+        let webhooks =
+            Webhooks::read(request.annotations().filter(|(key, _)| key.contains("webhook")).map(|(key, text)| {
+                let (masked, token) = mask_token(text);
+                if !token.is_empty() {
+                    form.token = token.into();
+                }
+                (key, masked)
+            }));
         let forecast = self.predict(Submission {
             namespace: place.namespace,
             spec: &form.spec,

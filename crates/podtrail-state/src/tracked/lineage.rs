@@ -70,7 +70,8 @@ impl Cluster {
         };
         let own = |form: &Form| {
             let (cluster, spec) = (&self.settings.name, form.spec.id);
-            let identity = (cluster, place.namespace, workload_kind, workload_name, spec, &form.labels, &form.annotations);
+            let identity =
+                (cluster, place.namespace, workload_kind, workload_name, spec, &form.labels, &form.annotations);
             xxh3_128(&serde_json::to_vec(&identity).unwrap_or_default())
         };
         let (template_id, author) = match (place.kind, parent) {
@@ -78,17 +79,30 @@ impl Cluster {
             (Kind::Pod, None) => (None, if content.metadata.controller().is_some() { "" } else { author }),
             (kind, _) if content.is_derived(kind) => {
                 let id = content.form.as_ref().map(own);
-                let source = parent.map(|(_, parent)| parent).filter(|parent| parent.lineage.template_id == id || (!adopted && parent.content.is_unsure()));
+                let source = parent
+                    .map(|(_, parent)| parent)
+                    .filter(|parent| parent.lineage.template_id == id || (!adopted && parent.content.is_unsure()));
                 let kept = if adopted { author } else { "" };
                 (id, source.map_or(kept, |parent| parent.author()))
             }
             _ => (content.form.as_ref().map(own), author),
         };
-        Lineage { workload_kind: workload_kind.into(), workload_name: workload_name.into(), author: author.into(), template_id, revisions: Vec::new() }
+        Lineage {
+            workload_kind: workload_kind.into(),
+            workload_name: workload_name.into(),
+            author: author.into(),
+            template_id,
+            revisions: Vec::new(),
+        }
     }
 
     /// The template that `parent` made a pod from, and its author.
-    fn template_of<'a>(&'a self, (place, parent): (Place<'_>, &'a Tracked), pod: &Content, adopted: bool) -> (Option<u128>, &'a str) {
+    fn template_of<'a>(
+        &'a self,
+        (place, parent): (Place<'_>, &'a Tracked),
+        pod: &Content,
+        adopted: bool,
+    ) -> (Option<u128>, &'a str) {
         let hash = pod.metadata.labels.get(REVISION_HASH);
         if let Some((_, id, author)) = parent.lineage.revisions.iter().find(|(known, ..)| Some(&**known) == hash) {
             return (*id, author);
@@ -104,7 +118,9 @@ impl Cluster {
 
     /// Remembers which template a StatefulSet's new pod stands for.
     pub(super) fn note_revision_hash(&mut self, place: Place<'_>, pod: &Tracked) {
-        let Some(hash) = pod.content.metadata.labels.get(REVISION_HASH).filter(|_| place.kind == Kind::Pod) else { return };
+        let Some(hash) = pod.content.metadata.labels.get(REVISION_HASH).filter(|_| place.kind == Kind::Pod) else {
+            return;
+        };
         let Some((owner, parent)) = self.owner_of(place.namespace, &pod.content) else { return };
         if owner.kind == Kind::StatefulSet
             && parent.lineage.revisions.iter().all(|(known, ..)| known != hash)

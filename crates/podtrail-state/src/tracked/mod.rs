@@ -113,7 +113,9 @@ impl Form {
     /// Whether the two give the same pod, as far as is known.
     fn is_like(&self, other: &Self) -> bool {
         let same_env = self.env.zip(other.env).is_none_or(|(ours, theirs)| ours == theirs);
-        self.spec.id == other.spec.id && same_env && (&self.labels, &self.annotations) == (&other.labels, &other.annotations)
+        self.spec.id == other.spec.id
+            && same_env
+            && (&self.labels, &self.annotations) == (&other.labels, &other.annotations)
     }
 }
 
@@ -130,17 +132,25 @@ impl Content {
 
 impl Tracked {
     pub(crate) fn specs(&self) -> impl Iterator<Item = &Arc<Spec>> {
-        self.content.form.iter().flat_map(|form| match &form.doubt {
-            Some(Doubt::Rival(rival)) => [Some(&form.spec), Some(rival)],
-            _ => [Some(&form.spec), None],
-        }).flatten()
+        self.content
+            .form
+            .iter()
+            .flat_map(|form| match &form.doubt {
+                Some(Doubt::Rival(rival)) => [Some(&form.spec), Some(rival)],
+                _ => [Some(&form.spec), None],
+            })
+            .flatten()
     }
 
     pub(crate) fn specs_mut(&mut self) -> impl Iterator<Item = &mut Arc<Spec>> {
-        self.content.form.iter_mut().flat_map(|form| match &mut form.doubt {
-            Some(Doubt::Rival(rival)) => [Some(&mut form.spec), Some(rival)],
-            _ => [Some(&mut form.spec), None],
-        }).flatten()
+        self.content
+            .form
+            .iter_mut()
+            .flat_map(|form| match &mut form.doubt {
+                Some(Doubt::Rival(rival)) => [Some(&mut form.spec), Some(rival)],
+                _ => [Some(&mut form.spec), None],
+            })
+            .flatten()
     }
 }
 
@@ -165,7 +175,9 @@ impl Cluster {
         let request = turn.request;
         let place = Place { kind, namespace: request.namespace(), name: request.name() };
         match (request.event.verb, &*request.event.object.subresource) {
-            (Verb::Create | Verb::Update | Verb::Patch, "" | "resize" | "ephemeralcontainers") => self.write_spec(turn, place),
+            (Verb::Create | Verb::Update | Verb::Patch, "" | "resize" | "ephemeralcontainers") => {
+                self.write_spec(turn, place)
+            }
             _ if !request.is_admitted() => Ok(()),
             (Verb::Delete, "") | (Verb::Create, "eviction") => self.delete(turn, place),
             (Verb::DeleteCollection, "") => self.delete_collection(turn, place),

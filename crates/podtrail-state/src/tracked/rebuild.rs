@@ -43,7 +43,8 @@ impl Cluster {
             if self.admit(&mut draft, request, place, Some(&body.header).filter(|_| request.creates())).is_err() {
                 draft.doubt(request, Gap::Patch);
             }
-        } else if self.server.pod_level_gate == Some(false) || Webhooks::read(request.annotations()).changed_anything() {
+        } else if self.server.pod_level_gate == Some(false) || Webhooks::read(request.annotations()).changed_anything()
+        {
             match self.settle(request, place, body::tree(text)?, request.creates()) {
                 Some(settled) => draft = settled,
                 None => draft.doubt(request, Gap::Patch),
@@ -59,7 +60,8 @@ impl Cluster {
     /// Takes a whole object through defaulting and admission. None if it does not fit its kind.
     fn settle(&self, request: &Request<'_>, place: Place<'_>, mut document: Value, creates: bool) -> Option<Draft> {
         let (kind, mut mutations) = (place.kind, Vec::new());
-        let exact = kind == Kind::Pod || Webhooks::read(request.annotations()).apply(&mut document, kind.spec(), &mut mutations);
+        let exact = kind == Kind::Pod
+            || Webhooks::read(request.annotations()).apply(&mut document, kind.spec(), &mut mutations);
         let spec = document.pointer_mut(kind.spec())?;
         let asked_pod_level = spec["resources"].as_object().is_some_and(|sides| !sides.is_empty());
         defaults::template(spec, &Version::or_eras(self.version())[0]);
@@ -86,19 +88,25 @@ impl Cluster {
         let (mut after, mut managers) = (before.clone(), kept.content.managers.clone());
         let fresh = known.is_some_and(|known| !known.adopted);
         let mut fitted = self.patch(&mut after, patch, Some(kind), &mut managers, fresh).is_ok();
-        let mut rival = second_reading(kind, &before, patch).filter(|rival| spec_of(kind, rival) != spec_of(kind, &after));
+        let mut rival =
+            second_reading(kind, &before, patch).filter(|rival| spec_of(kind, rival) != spec_of(kind, &after));
         if rival.is_some() && !patch::is_plausible(spec_of(kind, &after)) {
             after = rival.take().unwrap_or_default();
         }
         // An apply can stand for an unknown object, although other managers may have added to it.
         let stands_in = matches!(patch, Patch::Apply { .. }) && patch::is_plausible(spec_of(kind, &after));
-        let unchanged = spec_of(kind, &after) == spec_of(kind, &before) && !Webhooks::read(request.annotations()).changed_anything();
+        let unchanged = spec_of(kind, &after) == spec_of(kind, &before)
+            && !Webhooks::read(request.annotations()).changed_anything();
         let creates = request.creates() || (known.is_none() && !request.is_accepted());
         let same_env = env_names(spec_of(kind, &before)) == env_names(spec_of(kind, &after));
         fitted &= kept.content.form.is_some() || stands_in;
 
         let text = after.to_string();
-        let settled = if fitted && !(unchanged && kind == Kind::Pod) { self.settle(request, place, after, creates) } else { None };
+        let settled = if fitted && !(unchanged && kind == Kind::Pod) {
+            self.settle(request, place, after, creates)
+        } else {
+            None
+        };
         let Some(mut draft) = settled else {
             // Keep the last known spec, and take what the patch did to the metadata.
             if let Ok(body) = Body::read(&text, kind) {
@@ -129,7 +137,14 @@ impl Cluster {
     }
 
     /// Gives a patched object what the patch could not have told or changed.
-    fn carry_over(&self, draft: &mut Draft, request: &Request<'_>, place: Place<'_>, (old, patch): (&Content, &Patch), same_env: bool) {
+    fn carry_over(
+        &self,
+        draft: &mut Draft,
+        request: &Request<'_>,
+        place: Place<'_>,
+        (old, patch): (&Content, &Patch),
+        same_env: bool,
+    ) {
         let (Some(form), Some(old_form)) = (&mut draft.content.form, &old.form) else { return };
         draft.content.due |= old.due;
         draft.changes_spec = draft.env == Env::Mixed && place.kind != Kind::Pod;
@@ -139,7 +154,10 @@ impl Cluster {
         form.guessed |= old_form.guessed;
         let inherited = match &old_form.doubt {
             // The other reading goes through this patch too, and is dropped if the server's answer rules it out.
-            Some(Doubt::Rival(rival)) => self.repatched(request, place, old, rival, patch).filter(|spec| spec.id != form.spec.id).map(Doubt::Rival),
+            Some(Doubt::Rival(rival)) => self
+                .repatched(request, place, old, rival, patch)
+                .filter(|spec| spec.id != form.spec.id)
+                .map(Doubt::Rival),
             unseen => unseen.clone(),
         };
         form.doubt = form.doubt.take().or(inherited);
@@ -148,7 +166,14 @@ impl Cluster {
         }
     }
 
-    fn repatched(&self, request: &Request<'_>, place: Place<'_>, content: &Content, spec: &Spec, patch: &Patch) -> Option<Arc<Spec>> {
+    fn repatched(
+        &self,
+        request: &Request<'_>,
+        place: Place<'_>,
+        content: &Content,
+        spec: &Spec,
+        patch: &Patch,
+    ) -> Option<Arc<Spec>> {
         let mut document = document(place.kind, content, Some(spec));
         self.patch(&mut document, patch, Some(place.kind), &mut content.managers.clone(), false).ok()?;
         patch::is_plausible(spec_of(place.kind, &document)).then_some(())?;
@@ -161,7 +186,11 @@ fn document(kind: Kind, content: &Content, other: Option<&Spec>) -> Value {
     let mut document = json!({"metadata": content.metadata});
     let Some(form) = &content.form else { return document };
     if kind != Kind::Pod {
-        put(&mut document, kind.template(), json!({"metadata": {"labels": form.labels, "annotations": form.annotations}}));
+        put(
+            &mut document,
+            kind.template(),
+            json!({"metadata": {"labels": form.labels, "annotations": form.annotations}}),
+        );
     }
     let node = content.node.as_deref().unwrap_or_default();
     let text = SpecText { spec: other.unwrap_or(&form.spec), token: &form.token, node }.to_string();

@@ -46,17 +46,28 @@ impl Cluster {
         let (request, event) = (turn.request, turn.request.event);
         let in_response = |misfit: Misfit| misfit.within("responseObject");
         let evicts = !event.object.subresource.is_empty();
-        let Some(body) = request.response().filter(|_| !evicts).map(|text| Body::read(text, place.kind)).transpose().map_err(in_response)? else {
+        let Some(body) = request
+            .response()
+            .filter(|_| !evicts)
+            .map(|text| Body::read(text, place.kind))
+            .transpose()
+            .map_err(in_response)?
+        else {
             self.delete_unseen(turn, place);
             return Ok(());
         };
         let known = self.tracked(place);
-        if body.spec().is_some() && known.is_none_or(|known| known.content.is_unsure() || known.content.is_other_than(&body.header.uid)) {
+        if body.spec().is_some()
+            && known.is_none_or(|known| known.content.is_unsure() || known.content.is_other_than(&body.header.uid))
+        {
             let draft = self.stored(request, place.kind, &body).map_err(in_response)?;
             self.store(turn, place.kind, draft);
         }
         let metadata = body.header.metadata(&self.settings.watched);
-        let Some(known) = self.tracked_mut(place).filter(|known| known.born <= event.time && !known.content.is_other_than(&body.header.uid)) else {
+        let Some(known) = self
+            .tracked_mut(place)
+            .filter(|known| known.born <= event.time && !known.content.is_other_than(&body.header.uid))
+        else {
             return Ok(());
         };
         // A Status is the answer when the object went at once.
@@ -104,12 +115,21 @@ impl Cluster {
             items: Option<Vec<Top>>,
         }
         let request = turn.request;
-        let list = request.response().map(body::read::<List>).transpose().map_err(|misfit| misfit.within("responseObject"))?;
-        let listed = list.and_then(|list| list.items).map(|items| items.into_iter().map(|item| item.metadata.name).collect::<Vec<_>>());
+        let list =
+            request.response().map(body::read::<List>).transpose().map_err(|misfit| misfit.within("responseObject"))?;
+        let listed = list
+            .and_then(|list| list.items)
+            .map(|items| items.into_iter().map(|item| item.metadata.name).collect::<Vec<_>>());
         let selected = || {
             let is_selected = |name: &str, content: &Content| {
-                let (node, phase) = (content.node.as_deref().unwrap_or_default(), content.final_phase.as_deref().unwrap_or("Running"));
-                let fields = [("metadata.name", name), ("metadata.namespace", place.namespace), ("spec.nodeName", node), ("status.phase", phase)];
+                let (node, phase) =
+                    (content.node.as_deref().unwrap_or_default(), content.final_phase.as_deref().unwrap_or("Running"));
+                let fields = [
+                    ("metadata.name", name),
+                    ("metadata.namespace", place.namespace),
+                    ("spec.nodeName", node),
+                    ("status.phase", phase),
+                ];
                 request.selects(content.form.as_ref().map(|_| &content.metadata.labels), &fields) == Some(true)
             };
             let objects = self.objects[place.kind as usize].within(place.namespace);
@@ -135,7 +155,11 @@ impl Cluster {
         let Some(mut object) = self.objects[place.kind as usize].remove(place.namespace, place.name) else { return };
         let (request, time) = (turn.request, self.time_of(turn.request));
         self.step_for(&request.cause, None, turn.observer, place, &mut object, Report::bare(Change::Deleted, evidence));
-        self.tombstones.insert(place.namespace, &grave(place), Tombstone { time, uid: object.content.uid, id: object.id });
+        self.tombstones.insert(
+            place.namespace,
+            &grave(place),
+            Tombstone { time, uid: object.content.uid, id: object.id },
+        );
     }
 }
 

@@ -13,7 +13,9 @@ use crate::forecast::Submission;
 use crate::kind::Kind;
 use crate::spec::Spec;
 use crate::table::CLUSTER_WIDE;
-use crate::{Cause, Change, Cluster, Evidence, Fact, Forecast, Gap, Object, Observer, Outcome, Pod, Request, Revision, SpecText};
+use crate::{
+    Cause, Change, Cluster, Evidence, Fact, Forecast, Gap, Object, Observer, Outcome, Pod, Request, Revision, SpecText,
+};
 
 /// What there is to tell.
 pub(super) struct Report<'a> {
@@ -28,7 +30,14 @@ pub(super) struct Report<'a> {
 impl<'a> Report<'a> {
     /// Of a write. Without a change, only its metadata is judged.
     pub(super) fn of(draft: &'a Draft, change: Option<Change>) -> Self {
-        Self { change, evidence: draft.evidence, judge_spec: change.is_some(), judge_metadata: true, draft: Some(draft), fact: Fact::None }
+        Self {
+            change,
+            evidence: draft.evidence,
+            judge_spec: change.is_some(),
+            judge_metadata: true,
+            draft: Some(draft),
+            fact: Fact::None,
+        }
     }
 
     /// Of a step that has no spec.
@@ -46,7 +55,15 @@ impl Cluster {
     }
 
     /// Returns whether anything was told.
-    pub(super) fn step_for(&self, cause: &Cause<'_>, request: Option<&Request<'_>>, observer: &mut dyn Observer, place: Place<'_>, object: &mut Tracked, report: Report<'_>) -> bool {
+    pub(super) fn step_for(
+        &self,
+        cause: &Cause<'_>,
+        request: Option<&Request<'_>>,
+        observer: &mut dyn Observer,
+        place: Place<'_>,
+        object: &mut Tracked,
+        report: Report<'_>,
+    ) -> bool {
         let (change, judged) = (report.change, report.judge_spec);
         object.sequence += u32::from(change.is_some());
         let found = self.tell(cause, request, observer, place, object, report);
@@ -62,12 +79,26 @@ impl Cluster {
     }
 
     /// Tells of an object that stays out of state.
-    pub(super) fn report(&self, turn: &mut Turn<'_>, place: Place<'_>, object: &Tracked, report: Report<'_>) -> Vec<u64> {
+    pub(super) fn report(
+        &self,
+        turn: &mut Turn<'_>,
+        place: Place<'_>,
+        object: &Tracked,
+        report: Report<'_>,
+    ) -> Vec<u64> {
         let request = turn.request;
         self.tell(&request.cause, turn.claim(), turn.observer, place, object, report)
     }
 
-    fn tell(&self, cause: &Cause<'_>, request: Option<&Request<'_>>, observer: &mut dyn Observer, place: Place<'_>, object: &Tracked, report: Report<'_>) -> Vec<u64> {
+    fn tell(
+        &self,
+        cause: &Cause<'_>,
+        request: Option<&Request<'_>>,
+        observer: &mut dyn Observer,
+        place: Place<'_>,
+        object: &Tracked,
+        report: Report<'_>,
+    ) -> Vec<u64> {
         let (content, is_pod) = (&object.content, place.kind == Kind::Pod);
         let form = content.form.as_ref().filter(|_| report.judge_spec);
         let forecast = form.and_then(|form| {
@@ -110,13 +141,18 @@ impl Cluster {
                 rival: rival.as_deref(),
                 doubtful: matches!(form.doubt, Some(Doubt::Unseen(_))),
                 accepted: is_pod && cause.outcome != Outcome::Denied,
-                in_job: matches!(place.kind, Kind::Job | Kind::CronJob) || content.metadata.controller().is_some_and(|owner| is_pod && owner.kind == "Job"),
+                in_job: matches!(place.kind, Kind::Job | Kind::CronJob)
+                    || content.metadata.controller().is_some_and(|owner| is_pod && owner.kind == "Job"),
                 labels: if is_pod { &content.metadata.labels } else { &form.labels },
                 annotations: if is_pod { &content.metadata.annotations } else { &form.annotations },
                 supplied: if is_pod { &form.supplied } else { &forecast.supplied },
                 dropped_resources: asked_pod_level && !self.has_pod_level(&form.spec),
                 volumes: self.csi_volumes(place.namespace, &forecast.outline),
-                namespace: self.namespaces.get(CLUSTER_WIDE, place.namespace).filter(|kept| kept.whole).map(|kept| &kept.metadata),
+                namespace: self
+                    .namespaces
+                    .get(CLUSTER_WIDE, place.namespace)
+                    .filter(|kept| kept.whole)
+                    .map(|kept| &kept.metadata),
                 fleet: &self.fleet,
             });
             if judged.is_some_and(|(_, forecast)| !forecast.complete) && report.change != Some(Change::Reevaluated) {
@@ -127,14 +163,29 @@ impl Cluster {
     }
 
     /// The pod that a template would give, or a pod that is past admission.
-    fn forecast(&self, place: Place<'_>, form: &Form, spec: &Arc<Spec>, outcome: Outcome, evidence: Evidence) -> Option<Arc<Forecast>> {
+    fn forecast(
+        &self,
+        place: Place<'_>,
+        form: &Form,
+        spec: &Arc<Spec>,
+        outcome: Outcome,
+        evidence: Evidence,
+    ) -> Option<Arc<Forecast>> {
         let is_pod = place.kind == Kind::Pod;
         if is_pod && matches!(evidence, Evidence::Stored | Evidence::Snapshot) {
             return Some(self.as_stored(spec, None, None));
         }
         let operation = if is_pod { Operation::Update } else { Operation::Template };
         let accepted = is_pod && outcome != Outcome::Denied;
-        self.predict(Submission { namespace: place.namespace, spec, operation, webhooks: None, accepted, settled: !form.guessed }).ok()
+        self.predict(Submission {
+            namespace: place.namespace,
+            spec,
+            operation,
+            webhooks: None,
+            accepted,
+            settled: !form.guessed,
+        })
+        .ok()
     }
 
     fn csi_volumes<'a>(&'a self, namespace: &str, outline: &'a Outline) -> Vec<(&'a str, &'a CsiSource)> {
@@ -152,13 +203,23 @@ impl Cluster {
     /// Judges the templates of one namespace, or of all, against the cluster as it now is.
     pub(crate) fn reevaluate_templates(&mut self, only: Option<&str>, cause: &Cause<'_>, observer: &mut dyn Observer) {
         for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Pod) {
-            let namespaces = only.map_or_else(|| self.objects[kind as usize].scopes(), |namespace| vec![namespace.into()]);
-            for namespace in namespaces.iter().filter(|namespace| self.closing.get(CLUSTER_WIDE, namespace).is_none()).cloned().collect::<Vec<_>>() {
+            let namespaces =
+                only.map_or_else(|| self.objects[kind as usize].scopes(), |namespace| vec![namespace.into()]);
+            for namespace in namespaces
+                .iter()
+                .filter(|namespace| self.closing.get(CLUSTER_WIDE, namespace).is_none())
+                .cloned()
+                .collect::<Vec<_>>()
+            {
                 for name in self.objects[kind as usize].names(&namespace) {
                     let place = Place { kind, namespace: &namespace, name: &name };
                     let judged = |known: &&Tracked| known.content.form.is_some() && !known.content.is_derived(kind);
                     let Some(mut object) = self.tracked(place).filter(judged).cloned() else { continue };
-                    let report = Report { judge_spec: true, judge_metadata: true, ..Report::bare(Change::Reevaluated, Evidence::Template) };
+                    let report = Report {
+                        judge_spec: true,
+                        judge_metadata: true,
+                        ..Report::bare(Change::Reevaluated, Evidence::Template)
+                    };
                     if self.step_for(cause, None, observer, place, &mut object, report) {
                         self.objects[kind as usize].insert(&namespace, &name, Box::new(object));
                     }

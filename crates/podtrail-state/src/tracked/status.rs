@@ -37,7 +37,11 @@ impl Cluster {
         if self.tracked(place).is_some_and(|pod| !pod.content.is_other_than(&uid)) {
             self.schedule(turn, place, &request.cause, body.target.name);
         } else {
-            self.bindings.insert(place.namespace, place.name, Binding { since, node: body.target.name, uid, cause: request.cause.to_owned() });
+            self.bindings.insert(
+                place.namespace,
+                place.name,
+                Binding { since, node: body.target.name, uid, cause: request.cause.to_owned() },
+            );
         }
         Ok(())
     }
@@ -45,7 +49,9 @@ impl Cluster {
     /// Applies the binding that was waiting for a pod that has just entered state.
     pub(super) fn bind_waiting(&mut self, turn: &mut Turn<'_>, place: Place<'_>) {
         if let Some(binding) = self.bindings.remove(place.namespace, place.name)
-            && self.tracked(place).is_some_and(|pod| !pod.content.is_other_than(&binding.uid) && pod.content.node.is_none())
+            && self
+                .tracked(place)
+                .is_some_and(|pod| !pod.content.is_other_than(&binding.uid) && pod.content.node.is_none())
         {
             self.schedule(turn, place, &binding.cause, binding.node);
         }
@@ -65,7 +71,9 @@ impl Cluster {
         let Some(known) = self.tracked(place) else { return true };
         let uid = &known.content.uid;
         let replaced = match &event.response {
-            Some(text) if event.object.uid.is_empty() => !uid.is_empty() && memmem::find(text.as_bytes(), uid.as_bytes()).is_none(),
+            Some(text) if event.object.uid.is_empty() => {
+                !uid.is_empty() && memmem::find(text.as_bytes(), uid.as_bytes()).is_none()
+            }
             _ => known.content.is_other_than(&event.object.uid),
         };
         replaced || known.content.is_unsure()
@@ -77,10 +85,15 @@ impl Cluster {
         if self.could_learn_from(event, place.kind) {
             // An update names a resource version, so if it succeeded, its body is the object as it was stored.
             let sent = event.request.as_deref().filter(|_| event.verb == Verb::Update);
-            let (text, side) = request.response().map_or((sent, "requestObject"), |text| (Some(text), "responseObject"));
+            let (text, side) =
+                request.response().map_or((sent, "requestObject"), |text| (Some(text), "responseObject"));
             let read = |text| {
                 let body = Body::read(text, place.kind)?;
-                if event.response.is_some() { self.stored(request, place.kind, &body) } else { self.read(request, place.kind, &body) }
+                if event.response.is_some() {
+                    self.stored(request, place.kind, &body)
+                } else {
+                    self.read(request, place.kind, &body)
+                }
             };
             let draft = text.map(read).transpose().map_err(|misfit| misfit.within(side))?;
             if let Some(mut draft) = draft.filter(|draft| draft.content.form.is_some()) {
@@ -98,22 +111,34 @@ impl Cluster {
     fn ending(&self, event: &Event, place: Place<'_>) -> Result<Option<PodStatus>, Misfit> {
         let sides = [(&event.request, "requestObject"), (&event.response, "responseObject")];
         let mut bodies = sides.into_iter().filter_map(|(text, side)| Some((text.as_deref()?, side)));
-        let may_end = |text: &str| ["\"Succeeded\"", "\"Failed\""].iter().any(|phase| memmem::find(text.as_bytes(), phase.as_bytes()).is_some());
+        let may_end = |text: &str| {
+            ["\"Succeeded\"", "\"Failed\""]
+                .iter()
+                .any(|phase| memmem::find(text.as_bytes(), phase.as_bytes()).is_some())
+        };
         let finished = self.tracked(place).is_some_and(|pod| pod.content.final_phase.is_some());
         if finished || !bodies.clone().next().is_some_and(|(text, _)| may_end(text)) {
             return Ok(None);
         }
         // A JSON patch is a list, and then only the response can tell.
         let Some((text, side)) = bodies.rfind(|(text, _)| text.trim_start().starts_with('{')) else { return Ok(None) };
-        let status = Body::read(text, Kind::Pod).and_then(|body| body.pod_status()).map_err(|misfit| misfit.within(side))?;
+        let status =
+            Body::read(text, Kind::Pod).and_then(|body| body.pod_status()).map_err(|misfit| misfit.within(side))?;
         Ok(status.final_phase().is_some().then_some(status))
     }
 
     /// A pod has reached its final phase. Its status is judged even if the pod is not known.
-    pub(super) fn finish(&mut self, turn: &mut Turn<'_>, place: Place<'_>, phase: CompactString, status: Option<&PodStatus>) {
+    pub(super) fn finish(
+        &mut self,
+        turn: &mut Turn<'_>,
+        place: Place<'_>,
+        phase: CompactString,
+        status: Option<&PodStatus>,
+    ) {
         let request = turn.request;
         let failed = status.filter(|status| status.phase == "Failed");
-        let fact = failed.map_or(Fact::None, |status| Fact::Failed { reason: &status.reason, message: &status.message });
+        let fact =
+            failed.map_or(Fact::None, |status| Fact::Failed { reason: &status.reason, message: &status.message });
         let evidence = match &request.event.response {
             Some(_) if request.from_snapshot => Evidence::Snapshot,
             Some(_) => Evidence::Stored,

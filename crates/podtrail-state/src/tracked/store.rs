@@ -35,7 +35,11 @@ impl Cluster {
         if draft.asked_pod_level && draft.evidence == Evidence::Stored {
             self.server.pod_level_gate = draft.content.form.as_ref().map(|form| self.has_pod_level(&form.spec));
         }
-        if request.is_admitted() { self.store(turn, place.kind, draft) } else { self.judge_attempt(turn, place, draft) }
+        if request.is_admitted() {
+            self.store(turn, place.kind, draft)
+        } else {
+            self.judge_attempt(turn, place, draft)
+        }
         Ok(())
     }
 
@@ -61,7 +65,11 @@ impl Cluster {
         let found = self.report(turn, place, &object, Report { judge_spec: changes, ..Report::of(&draft, None) });
         if let Some(key) = retry {
             extend(&mut object.reported, found);
-            self.refusals.insert(place.namespace, &key, Refusal { time: self.time_of(turn.request), reported: object.reported });
+            self.refusals.insert(
+                place.namespace,
+                &key,
+                Refusal { time: self.time_of(turn.request), reported: object.reported },
+            );
         }
     }
 
@@ -87,12 +95,16 @@ impl Cluster {
             return;
         }
         if let Some(id) = self.overtaken(turn, place, &draft) {
-            let differs = self.tracked(place).is_some_and(|known| draft.evidence == Evidence::Stored && differs(&known.content, &draft));
+            let differs = self
+                .tracked(place)
+                .is_some_and(|known| draft.evidence == Evidence::Stored && differs(&known.content, &draft));
             let change = if draft.creates { Change::Created } else { Change::Updated };
             if draft.creates || (differs && is_spec_write(turn)) {
                 let object = Tracked { id, ..self.outsider(turn, place, &mut draft) };
                 self.report(turn, place, &object, Report::of(&draft, Some(change)));
-                if let Some(known) = self.tracked_mut(place).filter(|known| known.id == id && known.adopted && draft.creates) {
+                if let Some(known) =
+                    self.tracked_mut(place).filter(|known| known.id == id && known.adopted && draft.creates)
+                {
                     known.lineage.learn_from(object.lineage);
                 }
             }
@@ -122,7 +134,12 @@ impl Cluster {
     fn revise(&mut self, turn: &mut Turn<'_>, place: Place<'_>, known: Option<Box<Tracked>>, mut draft: Draft) {
         let (request, time) = (turn.request, self.time_of(turn.request));
         let mut object = known.unwrap_or_else(|| {
-            let seed = [&request.cause.key.to_le_bytes()[..], place.kind.name().as_bytes(), place.namespace.as_bytes(), place.name.as_bytes()];
+            let seed = [
+                &request.cause.key.to_le_bytes()[..],
+                place.kind.name().as_bytes(),
+                place.namespace.as_bytes(),
+                place.name.as_bytes(),
+            ];
             Box::new(Tracked { id: Some(xxh3_128(&seed.join(&0))), born: time, adopted: true, ..Tracked::default() })
         });
         let change = change(place.kind, &object.content, &draft);
@@ -133,17 +150,26 @@ impl Cluster {
             (Some(Change::Updated), _) if !is_spec_write(turn) => &object.lineage.author,
             (Some(Change::Observed | Change::Updated), _) => &request.event.user,
             // An unseen write may have been the last to change the template.
-            _ if object.content.form.is_none() && place.kind != Kind::Pod && object.lineage.author != request.event.user => "",
+            _ if object.content.form.is_none()
+                && place.kind != Kind::Pod
+                && object.lineage.author != request.event.user =>
+            {
+                ""
+            }
             _ => &object.lineage.author,
         }
         .to_owned();
         let old = std::mem::replace(&mut object.content, std::mem::take(&mut draft.content));
         let finishes = old.final_phase.is_none() && object.sequence > 0;
-        let relabelled = (&old.metadata.annotations, &old.metadata.finalizers) != (&object.content.metadata.annotations, &object.content.metadata.finalizers);
+        let relabelled = (&old.metadata.annotations, &old.metadata.finalizers)
+            != (&object.content.metadata.annotations, &object.content.metadata.finalizers);
         let moved = old.metadata.controller() != object.content.metadata.controller();
         object.content.inherit(old);
         // A pod stays the child of the template that it was made from.
-        let pinned = place.kind == Kind::Pod && object.sequence > 0 && !draft.creates && object.content.metadata.controller().is_some();
+        let pinned = place.kind == Kind::Pod
+            && object.sequence > 0
+            && !draft.creates
+            && object.content.metadata.controller().is_some();
         if moved || !pinned {
             let lineage = self.lineage(place, &object.content, &author, !draft.creates);
             object.lineage.update(lineage);
@@ -192,7 +218,9 @@ fn change(kind: Kind, old: &Content, draft: &Draft) -> Option<Change> {
         (_, None) => None,
         (None, Some(_)) => Some(Change::Observed),
         _ if differs(old, draft) => Some(Change::Updated),
-        (Some(old), Some(new)) => (kind != Kind::Pod && old.doubt.is_some() && new.doubt.is_none()).then_some(Change::Reevaluated),
+        (Some(old), Some(new)) => {
+            (kind != Kind::Pod && old.doubt.is_some() && new.doubt.is_none()).then_some(Change::Reevaluated)
+        }
     }
 }
 

@@ -104,7 +104,9 @@ fn object(check: &Check, config: &Config) -> Value {
 }
 
 fn page(config: &Config) -> String {
-    let line = |check: &&Check| format!("| [`{}`](#{}) | {} |\n", check.id, check.id.replace('.', ""), severity(check, config));
+    let line = |check: &&Check| {
+        format!("| [`{}`](#{}) | {} |\n", check.id, check.id.replace('.', ""), severity(check, config))
+    };
     let entries = CHECKS.iter().map(|check| format!("\n{}", entry(check, config)));
     PREFACE.to_owned() + &CHECKS.iter().map(line).chain(entries).collect::<String>()
 }
@@ -112,5 +114,7 @@ fn page(config: &Config) -> String {
 fn entry(check: &Check, config: &Config) -> String {
     let Check { id, summary, reason, fix, .. } = check;
     let (severity, example) = (severity(check, config), example(check));
-    format!("## {id}\n\n{summary}\n\n**Severity:** {severity}\n\n**Why:** {reason}\n\n```\n{example}\n```\n\n**Fix:** {fix}\n")
+    format!(
+        "## {id}\n\n{summary}\n\n**Severity:** {severity}\n\n**Why:** {reason}\n\n```\n{example}\n```\n\n**Fix:** {fix}\n"
+    )
 }
