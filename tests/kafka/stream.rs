@@ -101,8 +101,9 @@ fn sigterm_commits_what_is_applied_and_leaves_the_rest_to_be_read_again() {
 fn a_member_outlasts_its_broker_and_a_rival_writer() {
     let ((broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
     topic.deal(&events[..300]);
+    topic.catch_up(0, folder.path(), &[]);
     let mut member = Daemon::start(&mut topic.member(folder.path(), &["--max-disorder", "500ms"]));
-    eventually("the first part", || topic.reported() == 300);
+    member.wait_for("loaded the shard");
 
     // A replay moves the shard's log on, so the member's next commit is lost.
     replay(folder.path(), "lake", &[("other", &events)]);

@@ -136,9 +136,11 @@ impl Reader {
         Some(low.try_into().ok()?..high.try_into().ok()?)
     }
 
-    /// Closes on another thread, because closing waits for brokers with no deadline.
-    pub fn close(self) {
-        std::thread::spawn(move || drop(self));
+    /// Closing can hang, so it is done on another thread, which is waited for no longer than `patience`.
+    pub fn close(self, patience: Duration) {
+        let (end, ended) = crossbeam_channel::bounded::<()>(0);
+        std::thread::spawn(move || drop((self, end)));
+        ended.recv_timeout(patience).ok();
     }
 }
 

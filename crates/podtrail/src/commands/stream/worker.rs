@@ -20,7 +20,8 @@ const NAP: Duration = Duration::from_millis(50);
 const METRICS_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a shard stays closed after its store failed.
 const RETRY: Duration = Duration::from_secs(2);
-const LEAVING: Duration = Duration::from_secs(2);
+/// How long each Kafka client has to close before the process exits.
+const CLOSING: Duration = Duration::from_millis(1500);
 
 /// A shard that is this member's.
 struct Slot<'a> {
@@ -83,8 +84,10 @@ impl<'a> Worker<'a> {
         let worked = self.work(stop);
         self.status.set_ready(false);
         let committed = self.places().into_iter().try_for_each(|place| self.commit(place));
-        self.close_reader();
-        self.group.leave(LEAVING);
+        self.group.leave(CLOSING);
+        if let Some(reader) = self.reader {
+            reader.close(CLOSING);
+        }
         worked.and(committed)
     }
 
@@ -230,7 +233,7 @@ impl<'a> Worker<'a> {
 
     fn close_reader(&mut self) {
         if let Some(reader) = self.reader.take() {
-            reader.close();
+            reader.close(Duration::ZERO);
         }
     }
 
