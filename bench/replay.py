@@ -55,7 +55,8 @@ class Run:
 
 def measure(*command: object) -> Run:
     start = time.perf_counter()
-    done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *map(str, command)], capture_output=True, text=True)
+    timed = ["/usr/bin/time", "-f", "%U %S %M", *map(str, command)]
+    done = subprocess.run(timed, check=False, capture_output=True, text=True)
     seconds = time.perf_counter() - start
     if done.returncode != 0:
         sys.exit(f"{command[0]} failed:\n{done.stderr}")

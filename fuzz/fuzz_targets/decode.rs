@@ -13,7 +13,8 @@ fn filter(head: &Head<'_>) -> Need {
 }
 
 fn read(bytes: &[u8], options: &Arc<Options>, size: usize) -> Vec<Entry> {
-    let (mut splitter, mut joiner) = (Splitter::new(Cursor::new(bytes.to_vec()), options), Joiner::new(options.clone()));
+    let (mut splitter, mut joiner) =
+        (Splitter::new(Cursor::new(bytes.to_vec()), options), Joiner::new(options.clone()));
     let (mut chunk, mut entries) = (Chunk::default(), Vec::new());
     while !splitter.is_finished() {
         splitter.fill(&mut chunk, size).expect("memory can always be read");
@@ -34,7 +35,7 @@ fuzz_target!(|bytes: &[u8]| {
     let options = Arc::new(options);
     let mut entries = read(bytes, &options, 8192);
     // How much a decompressor gives before it notices damage depends on its buffer.
-    if !matches!(bytes.first(), Some(0x1f | 0x28 | 0x50..=0x5f)) || bytes[0] == b'[' && bytes.get(1) != Some(&b'*') {
+    if !matches!(bytes, [0x1f, 0x8b, ..] | [0x28, 0xb5, ..] | [_, 0x2a, 0x4d, 0x18, ..]) {
         assert_eq!(entries, read(bytes, &options, 1 + bytes.len() % 97));
     }
     Decoder::new(options).decode(bytes, 0, &mut entries);

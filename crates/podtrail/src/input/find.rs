@@ -100,3 +100,49 @@ async fn list(
     }
     Ok(objects)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::sync::Arc;
+
+    use object_store::memory::InMemory;
+
+    use super::*;
+
+    fn store(keys: &[&str], bytes: &[u8]) -> Arc<dyn ObjectStore> {
+        let store = InMemory::new();
+        for key in keys {
+            runtime().block_on(store.put(&(*key).into(), bytes.to_vec().into())).unwrap();
+        }
+        Arc::new(store)
+    }
+
+    #[test]
+    fn a_key_is_an_object_a_folder_or_the_start_of_names() {
+        let store = store(&["logs/day-1", "logs/day-10", "logs/old/day-2", "logs-2/day-3"], b"");
+        for (key, is_folder, wanted) in [
+            ("logs/day-1", false, "logs/day-1"),
+            ("logs", false, "logs/day-1 logs/day-10 logs/old/day-2"),
+            ("logs/day", false, "logs/day-1 logs/day-10"),
+            ("logs/day", true, ""),
+            ("logs-", false, "logs-2/day-3"),
+        ] {
+            let objects = runtime().block_on(list(&store, &key.into(), is_folder)).unwrap();
+            let keys: Vec<_> = objects.iter().map(|object| object.location.as_ref()).collect();
+            assert_eq!(keys.join(" "), wanted);
+        }
+    }
+
+    #[test]
+    fn an_object_is_read_in_ranges_and_must_not_change_meanwhile() {
+        let bytes: Vec<_> = (0..700_001_u32).map(|index| (index % 251) as u8).collect();
+        let store = store(&["log"], &bytes);
+        let object = Location::Object(store.clone(), runtime().block_on(store.head(&"log".into())).unwrap());
+        let mut read = Vec::new();
+        object.open().read_to_end(&mut read).unwrap();
+        assert!(read == bytes);
+        runtime().block_on(store.put(&"log".into(), bytes.into())).unwrap();
+        assert!(object.open().read_to_end(&mut read).unwrap_err().to_string().contains("precondition"));
+    }
+}
