@@ -7,6 +7,7 @@ mod generate;
 #[path = "../kafka/harness/mod.rs"]
 mod harness;
 mod members;
+mod s3;
 mod servers;
 mod sizing;
 #[path = "../support/mod.rs"]

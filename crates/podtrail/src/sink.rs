@@ -1,5 +1,8 @@
 //! A shard joined to its commit log.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -26,7 +29,7 @@ pub(crate) fn runtime() -> &'static Runtime {
 
 /// Who writes, and so to which shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only a stream has the other roles"))]
+#[cfg_attr(not(feature = "kafka"), allow(dead_code, reason = "only a stream has the other roles"))]
 pub(crate) enum Role {
     Replay,
     Topic,
@@ -47,8 +50,12 @@ pub(crate) struct Sink {
 impl Sink {
     /// Makes the lake if need be, finishes the shard's last commit, and restores its state.
     pub(crate) fn open(run: &Run, role: Role) -> anyhow::Result<Self> {
+        Self::open_in(Lake::create(&run.lake), run, role)
+    }
+
+    fn open_in(lake: impl Future<Output = podtrail_lake::Result<Lake>>, run: &Run, role: Role) -> anyhow::Result<Self> {
         let opened: podtrail_lake::Result<_> = runtime().block_on(async {
-            let lake = Lake::create(&run.lake).await?;
+            let lake = lake.await?;
             let Role::Partition { index, count } = role else {
                 return Ok((lake.writer(ShardId::Topic).await?, Saved::default()));
             };

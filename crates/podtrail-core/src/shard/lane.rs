@@ -221,8 +221,8 @@ impl Lane {
 
 impl Held {
     /// Of two copies of an event, the one that kept its bodies comes first.
-    fn rank(&self) -> (Micros, &str, u128, bool) {
-        (self.order, &self.event.audit_id, self.key, self.event.truncated)
+    fn rank(&self) -> (Micros, &str, u128, bool, SourceId, u64) {
+        (self.order, &self.event.audit_id, self.key, self.event.truncated, self.source, self.position)
     }
 }
 

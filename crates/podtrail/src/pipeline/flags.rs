@@ -81,6 +81,7 @@ impl RunArgs {
         settings.exceptions.clone_from(&pipeline.exceptions);
         settings.every_cluster = overridden(&pipeline.kubernetes_version, &pipeline.snapshot)?;
         for (name, written) in &pipeline.clusters {
+            let Some(written) = written else { continue };
             let mut cluster = overridden(&written.kubernetes_version, &written.snapshot)?;
             cluster.aliases = written.aliases.iter().map(|alias| alias.value.clone()).collect();
             cluster.allowed_unsafe_sysctls.clone_from(&written.allowed_unsafe_sysctls);

@@ -13,11 +13,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use podtrail_core::Exception;
 use podtrail_kube::{Version, sysctl};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-pub(crate) use flags::{LakeArgs, Run, RunArgs};
+#[cfg(feature = "query")]
+pub(crate) use flags::LakeArgs;
+pub(crate) use flags::{Run, RunArgs};
 pub(crate) use span::Span;
 
 use crate::logging;
@@ -33,13 +35,21 @@ pub(crate) struct Pipeline {
     max_disorder: Option<Span>,
     keep_env_values: bool,
     pub(crate) log_format: Option<logging::Format>,
-    clusters: BTreeMap<String, Cluster>,
+    #[serde(deserialize_with = "or_default")]
+    clusters: BTreeMap<String, Option<Cluster>>,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) exceptions: Vec<Exception>,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) checks: podtrail_checks::Config,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) inputs: Vec<reading::Input>,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) decoding: reading::Decoding,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) kafka: kafka::Kafka,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) stream: kafka::Stream,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) collect: kafka::Collect,
     /// The folder that the file is in.
     #[serde(skip)]
@@ -50,9 +60,11 @@ pub(crate) struct Pipeline {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Cluster {
+    #[serde(deserialize_with = "or_default")]
     aliases: Vec<Spanned<String>>,
     kubernetes_version: Option<Version>,
     snapshot: Option<PathBuf>,
+    #[serde(deserialize_with = "or_default")]
     allowed_unsafe_sysctls: Vec<sysctl::Pattern>,
 }
 
@@ -60,7 +72,13 @@ struct Cluster {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Lines {
+    #[serde(deserialize_with = "or_default")]
     exceptions: Vec<Spanned<IgnoredAny>>,
+}
+
+/// For a mapping or a list that may be left blank, as it is when all its lines are commented out.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
 }
 
 impl Pipeline {
@@ -98,7 +116,7 @@ impl Pipeline {
         }
         let mut owners: HashMap<_, _> = self.clusters.keys().map(|name| (name, name)).collect();
         for (name, cluster) in &self.clusters {
-            for Spanned { value: alias, referenced, .. } in &cluster.aliases {
+            for Spanned { value: alias, referenced, .. } in cluster.iter().flat_map(|cluster| &cluster.aliases) {
                 if let Some(other) = owners.insert(alias, name).filter(|other| *other != name) {
                     bail!("the alias {alias:?} at line {} already names the cluster {other:?}", referenced.line());
                 }

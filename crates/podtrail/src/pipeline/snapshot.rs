@@ -34,7 +34,6 @@ fn documents(text: &str) -> anyhow::Result<Vec<Value>> {
         .into_iter()
         .flat_map(|document| match document {
             Value::Array(items) => items,
-            Value::Null => Vec::new(),
             other => vec![other],
         })
         .collect();

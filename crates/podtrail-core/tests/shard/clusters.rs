@@ -1,0 +1,75 @@
+//! Which cluster an event belongs to, and that each has its own time and state.
+
+use std::sync::Arc;
+
+use podtrail_core::{ClusterSettings, Settings, Shard, Source, Table};
+
+use crate::support::*;
+
+#[test]
+fn the_name_comes_from_the_source_then_the_header_then_the_envelope() {
+    let (mut settings, mut production) = (Settings::default(), ClusterSettings::default());
+    production.aliases = vec!["123/prod".into()];
+    settings.clusters.insert("production".into(), production);
+    let settings = Arc::new(settings);
+    for (forced, header, envelope, wanted) in [
+        (Some("forced"), Some("header"), Some("envelope"), "forced"),
+        (None, Some("header"), Some("envelope"), "header"),
+        (None, None, Some("envelope"), "envelope"),
+        (None, None, Some("123/prod"), "production"),
+        (None, None, None, "default"),
+    ] {
+        let mut shard = Shard::new(settings.clone());
+        let source = shard.open(Source { cluster: forced.map(Into::into), ..Source::default() });
+        let entry = envelope.map_or(pod("a", 0), |name| of(name, pod("a", 0)));
+        shard.push(source, header, [entry, garbage()]);
+        shard.flush();
+        let rows = shard.take_rows();
+        assert_eq!(column(&rows, Table::Revisions, "cluster"), [wanted]);
+        assert_eq!(column(&rows, Table::Rejects, "cluster"), [wanted]);
+    }
+}
+
+#[test]
+fn a_cluster_that_is_shipped_hours_late_keeps_its_own_order() {
+    let mut shard = Lake::default().shard();
+    let source = open(&mut shard, None);
+    for n in 0..30 {
+        let swapped = n ^ 1;
+        let entries = [of("behind", pod(&format!("p{swapped:02}"), swapped * 2)), of("ahead", tick(20_000 + n * 2))];
+        shard.push(source, None, entries);
+    }
+    let names = applied(&mut shard);
+    assert!(names.len() > 20 && names.is_sorted(), "{names:?}");
+    assert_eq!(shard.counts().late, 0);
+}
+
+#[test]
+fn a_cluster_that_goes_quiet_is_released_as_the_others_go_on() {
+    let mut shard = Lake::default().shard();
+    let [quiet, busy] = [(); 2].map(|()| open(&mut shard, None));
+    shard.push(quiet, Some("quiet"), [tick(0), pod("a", 1)]);
+    shard.idle(quiet);
+    shard.push(busy, Some("busy"), (0..10).map(tick));
+    assert_eq!(applied(&mut shard).len(), 0);
+    shard.push(busy, Some("busy"), (10..13).map(tick));
+    assert_eq!(applied(&mut shard), ["a"]);
+}
+
+#[test]
+fn a_shard_adopts_one_cluster_and_then_saves_it_as_its_own() {
+    let backfill =
+        Lake::of([pod("a", 0), pod("b", 1000)].into_iter().flat_map(|e| [of("east", e.clone()), of("west", e)]));
+    let mut lake = Lake::of([of("north", tick(0)), of("north", tick(1))]);
+    let mut shard = lake.shard();
+    let partition = open(&mut shard, None);
+    let entries = [pod("a", 0), pod("b", 1000), pod("c", 1001)];
+    assert_eq!(shard.unmet_clusters(partition, Some("east"), &entries), ["east"]);
+    shard.adopt("east", &backfill.state[..]).unwrap();
+    assert!(shard.unmet_clusters(partition, Some("east"), &entries).is_empty());
+    shard.push(partition, Some("east"), entries);
+    shard.flush();
+    lake.commit(&mut shard, false);
+    assert_eq!(lake.column(Table::Revisions, "name"), ["c"]);
+    assert_eq!(lake.shard().objects(), 3);
+}

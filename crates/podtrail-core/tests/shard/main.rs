@@ -1,0 +1,8 @@
+//! Order and identity, seen through the rows that a shard gives.
+
+mod clocks;
+mod clusters;
+mod order;
+mod rejects;
+mod restarts;
+mod support;

@@ -1,0 +1,124 @@
+//! The whole path from entries to Parquet, on a store that fails.
+
+#[path = "../../../podtrail-lake/tests/lake/faulty.rs"]
+mod faulty;
+
+use std::sync::Arc;
+
+use arrow::json::LineDelimitedWriter;
+use clap::{Args, FromArgMatches};
+use futures::TryStreamExt;
+use object_store::memory::InMemory;
+use object_store::{ObjectStore, ObjectStoreExt};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use podtrail_audit::Decoder;
+use podtrail_core::{Bookmark, Table};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+use crate::pipeline::{Pipeline, RunArgs};
+use faulty::{Fault, Faulty};
+
+/// A stretch of the sample log, with one unreadable record in it.
+fn log() -> Vec<Entry> {
+    let (mut decoder, mut entries) = (Decoder::new(Pipeline::default().decoding.options()), Vec::new());
+    decoder.decode(include_bytes!("../../../../pipelines/sample.jsonl.zst"), 0, &mut entries);
+    entries = entries[440..530].to_vec();
+    decoder.decode(br#"{"kind":"Event","auditID":"cut sho"#, 0, &mut entries);
+    entries[45..].rotate_right(1);
+    entries.into_iter().zip(0..).map(|(entry, position)| Entry { position, ..entry }).collect()
+}
+
+fn open(store: impl ObjectStore, role: Role) -> anyhow::Result<Sink> {
+    let flags = RunArgs::augment_args(clap::Command::new("test")).get_matches_from(["test", "--max-disorder=200ms"]);
+    let run = RunArgs::from_arg_matches(&flags)?.resolve(&Pipeline::default())?;
+    Sink::open_in(Lake::create_in(Arc::new(store)), &run, role)
+}
+
+/// Consumes the log from wherever the lake stands, as a stream would, committing at seeded points.
+fn consume(store: impl ObjectStore, log: &[Entry], seed: u64) -> anyhow::Result<()> {
+    let (mut sink, mut random) = (open(store, Role::Topic)?, StdRng::seed_from_u64(seed));
+    let bookmark = serde_json::from_value::<Option<Bookmark>>(sink.metadata().clone())?.unwrap_or_default();
+    let mut unread = &log[bookmark.position() as usize..];
+    let source = sink.source(Source { name: "topic/0".into(), bookmark: Some(bookmark), ..Source::default() });
+    while !unread.is_empty() {
+        let (read, rest) = unread.split_at(random.random_range(25..45).min(unread.len()));
+        sink.push(source, None, read.to_vec())?;
+        unread = rest;
+        if unread.is_empty() {
+            sink.shard.flush();
+        }
+        sink.commit(serde_json::to_value(sink.shard.bookmark(source, None))?)?;
+    }
+    Ok(())
+}
+
+/// Every row that a glob finds, in a fixed order.
+fn rows(files: &InMemory) -> Vec<String> {
+    let mut writer = LineDelimitedWriter::new(Vec::new());
+    runtime().block_on(async {
+        for table in Table::ALL {
+            for file in files.list(Some(&table.name().into())).try_collect::<Vec<_>>().await.unwrap() {
+                let bytes = files.get(&file.location).await.unwrap().bytes().await.unwrap();
+                let batches = ParquetRecordBatchReader::try_new(bytes, 1024).unwrap();
+                batches.for_each(|batch| writer.write(&batch.unwrap()).unwrap());
+            }
+        }
+    });
+    let mut rows: Vec<_> = String::from_utf8(writer.into_inner()).unwrap().lines().map(str::to_owned).collect();
+    rows.sort();
+    rows
+}
+
+#[test]
+fn a_kill_before_or_after_any_write_is_recovered_to_the_rows_of_an_unbroken_run() {
+    let (log, unbroken) = (log(), Arc::new(InMemory::new()));
+    consume(unbroken.clone(), &log, 0).unwrap();
+    let wanted = rows(&unbroken);
+    for column in ["\"finding_id\"", "\"spec\"", "\"reason\""] {
+        assert!(wanted.iter().any(|row| row.contains(column)), "no row has {column}");
+    }
+    for fault in [Fault::KilledBefore, Fault::KilledAfter] {
+        for write in 0.. {
+            let files = Arc::new(InMemory::new());
+            let store = Faulty::new(&files, 0);
+            store.fail_after(write, fault);
+            let outcome = consume(store.clone(), &log, 1);
+            if !store.has_failed() {
+                assert!(outcome.is_ok() && write > 20, "{write} writes");
+                break;
+            }
+            consume(files.clone(), &log, write as u64).unwrap();
+            assert!(rows(&files) == wanted, "{fault:?} at write {write}");
+        }
+    }
+}
+
+#[test]
+fn a_partition_continues_from_a_replay_as_one_history() {
+    let (log, whole, split) = (log(), Arc::new(InMemory::new()), Arc::new(InMemory::new()));
+    let partition = Role::Partition { index: 0, count: 1 };
+    for (files, role, entries) in
+        [(&whole, Role::Replay, &log[..]), (&split, Role::Replay, &log[..40]), (&split, partition, &log[20..])]
+    {
+        let mut sink = open(files.clone(), role).unwrap();
+        let source = sink.source(Source::default());
+        sink.push(source, None, entries.to_vec()).unwrap();
+        sink.finish().unwrap();
+    }
+    assert!(!rows(&whole).is_empty() && rows(&split) == rows(&whole));
+    let refusal = crate::logging::sentence(&open(split, Role::Replay).err().unwrap());
+    assert!(refusal.contains("sharded by partition"), "{refusal}");
+}
+
+#[test]
+fn a_replay_keeps_the_offsets_of_a_stream() {
+    let (log, files) = (log(), Arc::new(InMemory::new()));
+    consume(files.clone(), &log[..30], 0).unwrap();
+    let mut sink = open(files.clone(), Role::Replay).unwrap();
+    let source = sink.source(Source::default());
+    sink.push(source, None, log[30..].to_vec()).unwrap();
+    sink.finish().unwrap();
+    assert_eq!(open(files, Role::Topic).unwrap().metadata()["position"], 30);
+}

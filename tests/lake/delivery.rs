@@ -1,0 +1,133 @@
+//! Nothing is lost and nothing is written twice.
+
+use std::io::Write;
+use std::process::Stdio;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+
+use crate::scratch::{Scratch, two_pods};
+use crate::support::{contents, expect, sample};
+
+/// A stretch of the sample in which workloads make pods.
+fn log() -> Vec<String> {
+    sample()[400..800].to_vec()
+}
+
+static UNBROKEN: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let scratch = Scratch::new();
+    scratch.replay(&log());
+    contents(&scratch.lake())
+});
+
+fn files(scratch: &Scratch) -> Vec<std::path::PathBuf> {
+    let all = walkdir::WalkDir::new(scratch.lake()).sort_by_file_name().into_iter().flatten();
+    all.filter(|file| file.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+}
+
+#[test]
+fn split_and_overlapping_replays_give_the_rows_of_one_and_a_repeat_writes_nothing() {
+    let (scratch, log) = (Scratch::new(), log());
+    for part in [&log[..130], &log[100..250], &log[250..]] {
+        scratch.replay(part);
+    }
+    scratch.assert_holds(&UNBROKEN);
+    let before = files(&scratch);
+    assert_eq!(scratch.replay(&log)["findings"], 0);
+    assert_eq!(files(&scratch), before);
+}
+
+#[test]
+fn batches_that_are_shuffled_and_delivered_twice_give_the_rows_of_the_plain_log() {
+    let (scratch, mut log, mut random) = (Scratch::new(), log(), StdRng::seed_from_u64(1));
+    log.chunks_mut(10).for_each(|batch| batch.shuffle(&mut random));
+    scratch.replay(&log.chunks(30).flat_map(|batch| [batch, batch].concat()).collect::<Vec<_>>());
+    scratch.assert_holds(&UNBROKEN);
+}
+
+#[test]
+fn a_replay_that_is_killed_while_it_commits_is_finished_by_the_next() {
+    for written in ["_podtrail/shards/topic/staging", "_podtrail/shards/topic/log", "findings"] {
+        let scratch = Scratch::with_log(&log());
+        let mut replay = scratch.podtrail("replay audit.log").stdout(Stdio::null()).spawn().unwrap();
+        while !scratch.lake().join(written).exists() && replay.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        replay.kill().unwrap();
+        replay.wait().unwrap();
+        scratch.run(0, "replay audit.log");
+        scratch.assert_holds(&UNBROKEN);
+    }
+}
+
+#[test]
+fn a_replay_that_loses_its_commit_exits_2_and_adds_nothing() {
+    let (scratch, log) = (Scratch::new(), log());
+    let mut slow = scratch.podtrail("replay -");
+    let mut slow = slow.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut pipe = slow.stdin.take().unwrap();
+    let (text, started) = (log.join("\n") + "\n", Instant::now());
+    while !scratch.lake().join("_podtrail/format.json").exists() {
+        assert!(started.elapsed() < Duration::from_secs(60), "it never opened the lake");
+        pipe.write_all(text.as_bytes()).unwrap();
+    }
+    // A pipe holds little, so once all this is taken, the replay is past reading the commit log.
+    pipe.write_all("\n".repeat(1 << 20).as_bytes()).unwrap();
+    scratch.replay(&log);
+    drop(pipe);
+    let output = slow.wait_with_output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(2), "{said}");
+    assert!(said.contains("another podtrail wrote to the lake"), "{said}");
+    scratch.assert_holds(&UNBROKEN);
+}
+
+#[test]
+fn logs_older_than_an_earlier_replay_are_skipped_with_the_remedy() {
+    let (scratch, log) = (Scratch::new(), two_pods());
+    scratch.replay(&log.iter().map(|line| line.replace("T00:00", "T05:00")).collect::<Vec<_>>());
+    let before = contents(&scratch.lake());
+    scratch.write("older.log", log.join("\n"));
+    let (stdout, stderr) = expect(0, &mut scratch.podtrail("replay older.log"));
+    assert!(format!("{stdout}{stderr}").contains("new lake"), "{stdout}{stderr}");
+    scratch.assert_holds(&before);
+}
+
+#[test]
+fn a_lake_that_is_damaged_or_newer_is_refused_in_one_sentence() {
+    let scratch = Scratch::new();
+    scratch.replay(&two_pods());
+    let state = files(&scratch).into_iter().find(|file| file.extension().is_some_and(|end| end == "zst")).unwrap();
+    let bytes = std::fs::read(&state).unwrap();
+    for (file, damage, cause) in [
+        (state, &bytes[..bytes.len() - 2], "the state in the lake ./podtrail-lake is damaged"),
+        (
+            scratch.lake().join("_podtrail/shards/topic/log/0000000001.json"),
+            b"{",
+            "0000000001.json in the lake is damaged",
+        ),
+        (scratch.lake().join("_podtrail/format.json"), br#"{"format":2}"#, "has format 2"),
+    ] {
+        std::fs::write(file, damage).unwrap();
+        let said = scratch.run(2, "replay audit.log");
+        assert!(said.contains(cause) && said.lines().count() == 1, "{said}");
+    }
+}
+
+#[test]
+fn env_values_reach_neither_rows_nor_state_unless_the_pipeline_file_says_so() {
+    for (setting, kept) in [("", false), ("keep_env_values: true", true)] {
+        let scratch = Scratch::with_log(&two_pods());
+        scratch.write("pipeline.yaml", setting);
+        scratch.run(0, "replay audit.log --pipeline pipeline.yaml");
+        let state = files(&scratch).into_iter().filter(|file| file.extension().is_some_and(|end| end == "zst"));
+        let state: Vec<_> =
+            state.flat_map(|file| zstd::decode_all(std::fs::File::open(file).unwrap()).unwrap()).collect();
+        for text in [String::from_utf8(state).unwrap(), contents(&scratch.lake()).concat()] {
+            assert_eq!((text.contains("PASSWORD"), text.contains("hunter2")), (true, kept));
+        }
+    }
+}
