@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use podtrail_checks::Severity;
+use podtrail_checks::{CHECKS, Severity};
 use podtrail_core::Counts;
 use prometheus_client::encoding::{EncodeMetric, MetricEncoder};
 use prometheus_client::metrics::MetricType;
@@ -72,6 +72,10 @@ impl Metrics {
             objects: register(registry, "state_objects", "Kubernetes objects in state"),
             held: register(registry, "held_events", "Events held back for ordering"),
         };
+        // A series that starts at zero shows its first increase.
+        for check in CHECKS {
+            metrics.findings.get_or_create(&[("check", check.id), ("severity", check.severity.as_str())]).inc_by(0);
+        }
         for outcome in ["committed", "lost", "failed"] {
             metrics.commits.get_or_create(&[("outcome", outcome)]).inc_by(0);
         }
