@@ -57,15 +57,19 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
     let (counts, tally) = (sink.shard.counts(), sink.shard.tally());
     ensure!(counts.events > 0, "found no audit event in {}", logs.all.first().map_or("the input", |log| log.name()));
     if counts.rejected > 0 {
-        warn!("{} records were rejected; the lake's rejects table says where and why", counts.rejected);
+        warn!("rejected records: {}; the lake's rejects table says where and why", counts.rejected);
     }
     let summary = Summary { counts, tally, lake: &run.lake };
-    match args.format {
-        Format::Text => write!(std::io::stdout(), "{summary}")?,
-        Format::Json => writeln!(std::io::stdout(), "{}", summary.to_json())?,
+    let printed = match args.format {
+        Format::Text => write!(std::io::stdout(), "{summary}"),
+        Format::Json => writeln!(std::io::stdout(), "{}", summary.to_json()),
+    };
+    // A closed pipe must not hide that the gate was met.
+    if args.fail_on.is_some_and(|least| tally.worst >= Some(least)) {
+        return Ok(ExitCode::from(1));
     }
-    let failed = args.fail_on.is_some_and(|least| tally.worst >= Some(least));
-    Ok(ExitCode::from(u8::from(failed)))
+    printed?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The inputs on the command line, or else the pipeline file's. One that is in both keeps its cluster.
