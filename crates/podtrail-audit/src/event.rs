@@ -121,7 +121,8 @@ pub struct Event {
     pub metadata_only: bool,
     /// Whether the server or a shipper removed a body.
     pub truncated: bool,
-    /// `requestObject`: a well-formed JSON object or array within the depth limit.
+    /// `requestObject`: a well-formed JSON object or array within the depth limit. It may lack its
+    /// `metadata.managedFields`.
     pub request: Option<String>,
     /// `responseObject`: likewise.
     pub response: Option<String>,

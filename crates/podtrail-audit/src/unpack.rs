@@ -88,7 +88,9 @@ pub(crate) fn stream(source: Source<'_>) -> io::Result<Source<'_>> {
             }
             Some(Compression::Zstd) => Box::new(zstd::Decoder::new(whole)?),
             None => {
-                return Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(whole)));
+                // The transcoder can lose the end of its output if it is asked for fewer than four bytes.
+                let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(whole);
+                return Ok(Box::new(BufReader::with_capacity(64, text)));
             }
         };
         source = Box::new(Unpacked { layer, count: 0, packed: packed.clone() });

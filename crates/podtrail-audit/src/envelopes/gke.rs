@@ -121,7 +121,9 @@ fn status(payload: &Object<'_>, verb: Verb, object: &ObjectRef) -> (u16, String)
 
 /// A body as the API server wrote it, before it became a protobuf `Struct`.
 fn native_body(value: Option<Json<'_>>) -> Result<Option<String>, String> {
-    let Some(Body::Json(text)) = value.map(|value| body::read(value.raw(), true)).transpose()? else { return Ok(None) };
+    let Some(Body::Json(text)) = value.map(|value| body::read(value.raw().into(), true)).transpose()? else {
+        return Ok(None);
+    };
     let mut body: Value = json::parse(text.as_bytes())?;
     if let Value::Object(members) = &mut body
         && members.shift_remove("@type").is_some()

@@ -15,10 +15,10 @@ pub(crate) enum Body {
 }
 
 /// Reads a body that sonic-rs or serde_json has already passed over.
-pub(crate) fn read(raw: &str, wanted: bool) -> Result<Body, String> {
+pub(crate) fn read(raw: String, wanted: bool) -> Result<Body, String> {
     match raw.as_bytes() {
         [b'{' | b'[', ..] if wanted => {
-            check_depth(raw, limits::EVENT_DEPTH - 1)?;
+            check_depth(&raw, limits::EVENT_DEPTH - 1)?;
             // sonic-rs passes over the four characters after `\u` unseen.
             let hexadecimal = |at: usize| raw.as_bytes()[at + 2..].iter().take(4).all(u8::is_ascii_hexdigit);
             if memchr::memchr(b'\\', raw.as_bytes()).is_some()
@@ -26,12 +26,12 @@ pub(crate) fn read(raw: &str, wanted: bool) -> Result<Body, String> {
             {
                 json::parse::<IgnoredAny>(raw.as_bytes())?;
             }
-            Ok(Body::Json(raw.into()))
+            Ok(Body::Json(raw))
         }
         // Tables and search indexes hold a body as JSON text.
         [b'"', ..] => match json::parse::<String>(raw.as_bytes())?.trim() {
             "" | "null" => Ok(Body::Absent),
-            text if text.starts_with(['{', '[']) && json::is_well_formed(text.as_bytes()) => read(text, wanted),
+            text if text.starts_with(['{', '[']) && json::is_well_formed(text.as_bytes()) => read(text.into(), wanted),
             _ => Ok(Body::Removed),
         },
         _ => Ok(Body::Absent),

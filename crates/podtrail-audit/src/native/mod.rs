@@ -2,6 +2,7 @@
 
 pub(crate) mod body;
 mod layout;
+mod lean;
 mod wire;
 
 pub(crate) use layout::{START, has_several_events};

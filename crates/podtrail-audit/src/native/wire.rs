@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 use sonic_rs::{JsonValueTrait, LazyValue};
 
 use super::body::{self, Body};
+use super::lean::Lean;
 use crate::json::{self, Text};
 use crate::{Event, Filter, Head, Micros, Need, ObjectRef, Record, Stage, Verb};
 
@@ -31,8 +32,8 @@ pub(super) struct Wire<'a> {
     user_agent: Field<'a>,
     object_ref: Option<Reference<'a>>,
     response_status: Option<Status<'a>>,
-    request_object: Option<LazyValue<'a>>,
-    response_object: Option<LazyValue<'a>>,
+    request_object: Option<Lean>,
+    response_object: Option<Lean>,
     request_received_timestamp: Field<'a>,
     stage_timestamp: Field<'a>,
     annotations: Option<Annotations>,
@@ -154,7 +155,7 @@ impl<'a> Wire<'a> {
         }
         self.annotations.unwrap_or_default().apply(&mut event);
         for (slot, value) in [(&mut event.request, self.request_object), (&mut event.response, self.response_object)] {
-            match value.map_or(Ok(Body::Absent), |value| body::read(value.as_raw_str(), need != Need::Metadata))? {
+            match value.map_or(Ok(Body::Absent), |Lean(text)| body::read(text, need != Need::Metadata))? {
                 Body::Json(json) => *slot = Some(json),
                 Body::Removed => event.truncated = true,
                 Body::Absent => {}

@@ -151,3 +151,9 @@ fn raw_bytes_are_kept_only_on_request() {
         assert_eq!(reject.raw, keep_raw.then(|| b"{\"a".to_vec()));
     }
 }
+
+#[test]
+fn utf_16_that_is_cut_within_a_character_does_not_depend_on_the_reads() {
+    let bytes = b"\xff\xfea\0b";
+    assert_eq!(read_from(&bytes[..], whole(), 1), read(bytes));
+}

@@ -78,3 +78,21 @@ fn the_pipeline_can_name_the_fields_of_the_event_and_its_cluster() {
     let clusters: Vec<_> = entries.iter().map(|entry| entry.cluster.as_deref()).collect();
     assert_eq!(clusters, [Some("Blue"), Some("green"), Some("red"), None]);
 }
+
+#[test]
+fn a_body_loses_its_managed_fields_and_nothing_else() {
+    let request = |body: &str| {
+        only_event(base().to_string().replacen('{', &format!(r#"{{"requestObject":{body},"#), 1)).request.unwrap()
+    };
+    assert_eq!(
+        request(r#"{"metadata":{"managedFields":[{}],"name":"a"},"b":1}"#),
+        r#"{"metadata":{"name":"a"},"b":1}"#
+    );
+    assert_eq!(request(r#"{"metadata":{"managedFields":null}}"#), r#"{"metadata":{}}"#);
+    let odd =
+        ["{}", "[]", "null", "true", "-1", "1", "1.5", r#""\"""#, r#"[1,"\n"]"#, r#"{"metadata":{"managedFields":1}}"#];
+    for metadata in odd {
+        let body = format!(r#"{{"managedFields":1e2,"a\"b":"\u00e9","metadata":{metadata}}}"#);
+        assert_eq!(request(&body), body);
+    }
+}

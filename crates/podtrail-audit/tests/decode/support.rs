@@ -53,10 +53,13 @@ pub(crate) fn read(bytes: impl AsRef<[u8]>) -> Vec<Entry> {
     read_with(bytes, whole())
 }
 
-/// The event with its annotations sorted, and its bodies written compactly with sorted keys.
+/// The event with its annotations sorted, and its bodies written compactly with sorted keys and no managed fields.
 pub(crate) fn canonical(mut event: Event) -> Event {
     for body in [&mut event.request, &mut event.response].into_iter().flatten() {
         let mut value: Value = body.parse().unwrap();
+        if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
+            metadata.remove("managedFields");
+        }
         value.sort_all_objects();
         *body = value.to_string();
     }
