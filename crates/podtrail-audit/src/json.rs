@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
@@ -122,8 +123,15 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String
     })
 }
 
-/// The integer that `value` was, if it is one that has been through a double.
-pub(crate) fn whole_number(value: &serde_json::Value) -> Option<serde_json::Value> {
-    let double = value.as_f64().filter(|double| value.is_f64() && double.fract() == 0.0)?;
-    (double.abs() <= i64::MAX as f64).then(|| (double as i64).into())
+/// Makes integers again of the whole numbers in `value`, which has been through doubles.
+pub(crate) fn restore_integers(value: &mut Value) {
+    match value {
+        Value::Object(members) => members.values_mut().for_each(restore_integers),
+        Value::Array(items) => items.iter_mut().for_each(restore_integers),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|double| double.fract() == 0.0 && double.abs() <= i64::MAX as f64);
+            *number = whole.map_or_else(|| number.clone(), |double| (double as i64).into());
+        }
+        _ => {}
+    }
 }

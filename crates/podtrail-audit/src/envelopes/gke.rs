@@ -131,14 +131,6 @@ fn native_body(value: Option<Json<'_>>) -> Result<Option<String>, String> {
     {
         return Ok(None);
     }
-    restore_integers(&mut body);
+    json::restore_integers(&mut body);
     Ok(Some(body.to_string()))
-}
-
-fn restore_integers(value: &mut Value) {
-    match value {
-        Value::Object(members) => members.values_mut().for_each(restore_integers),
-        Value::Array(items) => items.iter_mut().for_each(restore_integers),
-        _ => *value = json::whole_number(value).unwrap_or_else(|| value.take()),
-    }
 }

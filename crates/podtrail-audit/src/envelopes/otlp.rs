@@ -59,7 +59,6 @@ fn plain(any: &Value) -> Value {
         "intValue" => {
             value.as_str().and_then(|digits| digits.parse::<i64>().ok()).map_or_else(|| value.clone(), Value::from)
         }
-        "doubleValue" => json::whole_number(value).unwrap_or_else(|| value.clone()),
         _ => value.clone(),
     }
 }

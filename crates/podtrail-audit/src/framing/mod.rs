@@ -46,6 +46,7 @@ pub(crate) enum Content {
 enum Shape {
     Json(Scan),
     Line,
+    Comment,
     /// An item of a list that is not an object, a list or a string.
     Scalar,
     Yaml {
@@ -135,7 +136,7 @@ impl Framer {
             return Ok(text.len() - after.len());
         }
         if rest[0] == b'#' && self.yaml != Some(false) {
-            self.start(Shape::Line, true);
+            self.start(Shape::Comment, true);
             return Ok(at);
         }
         if *self.yaml.get_or_insert_with(|| yaml::begins(rest)) {
@@ -247,6 +248,7 @@ impl Framer {
                 stop.ok_or(bytes.len())
             }
             Shape::Line => memchr::memchr(b'\n', bytes).map(Stop::Closed).ok_or(bytes.len()),
+            Shape::Comment => memchr::memchr2(b'\n', b'\r', bytes).map(Stop::Closed).ok_or(bytes.len()),
             Shape::Scalar => memchr::memchr3(b'\n', b',', b']', bytes).map(Stop::Closed).ok_or(bytes.len()),
             Shape::Yaml { item } => {
                 let end = yaml::end(bytes, *item);

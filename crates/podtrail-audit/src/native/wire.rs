@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::{Number, Value};
 use sonic_rs::{JsonValueTrait, LazyValue};
 
 use super::body::{self, Body};
@@ -63,8 +64,7 @@ struct Reference<'a> {
 #[derive(Default, Deserialize)]
 #[serde(bound = "'de: 'a")]
 struct Status<'a> {
-    /// Some shippers turn every number into a float.
-    code: Option<f64>,
+    code: Option<Number>,
     message: Field<'a>,
 }
 
@@ -76,9 +76,9 @@ fn owned(field: Field<'_>) -> String {
     field.unwrap_or_default().0.into_owned()
 }
 
-/// An RFC 3339 time.
+/// An RFC 3339 time, whose offset may lack its colon.
 pub(crate) fn time(text: &str) -> Option<Micros> {
-    chrono::DateTime::parse_from_rfc3339(text).ok().map(|time| time.timestamp_micros())
+    chrono::DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()).ok().map(|time| time.timestamp_micros())
 }
 
 impl<'a> Wire<'a> {
@@ -130,7 +130,7 @@ impl<'a> Wire<'a> {
             resource: text(&object.resource),
             subresource: text(&object.subresource),
             namespace: text(&object.namespace),
-            code: status.code.unwrap_or_default() as u16,
+            code: status.code.as_ref().and_then(Number::as_f64).unwrap_or_default() as u16,
         };
         let need = filter(&head);
         if need == Need::Nothing {
@@ -159,6 +159,14 @@ impl<'a> Wire<'a> {
                 Body::Json(json) => *slot = Some(json),
                 Body::Removed => event.truncated = true,
                 Body::Absent => {}
+            }
+        }
+        // A shipper that wrote the code as a double has done so with every number.
+        if status.code.is_some_and(|code| code.is_f64()) {
+            for text in [&mut event.request, &mut event.response].into_iter().flatten() {
+                let mut body: Value = json::parse(text.as_bytes())?;
+                json::restore_integers(&mut body);
+                *text = body.to_string();
             }
         }
         Ok(Record::Event(event))

@@ -96,3 +96,18 @@ fn a_body_loses_its_managed_fields_and_nothing_else() {
         assert_eq!(request(&body), body);
     }
 }
+
+#[test]
+fn numbers_that_a_shipper_made_doubles_are_integers_again() {
+    let doubles = json!({"responseStatus": {"code": 201.0}, "requestObject": {"port": 80.0, "ratio": 0.5}});
+    let event = only_event(with(&base(), doubles).to_string());
+    assert_eq!((event.code, event.request.as_deref()), (201, Some(r#"{"port":80,"ratio":0.5}"#)));
+}
+
+#[test]
+fn yaml_may_have_comments_any_line_ends_and_a_loose_time() {
+    let yaml = "# saved\nauditID: a\nstage: Panic\nverb: get\nstageTimestamp: 1970-01-01 01:00:02+0100\n";
+    for end in ["\n", "\r\n", "\r"] {
+        assert_eq!(only_event(yaml.replace('\n', end)).time, 2_000_000);
+    }
+}
