@@ -1,10 +1,44 @@
 //! `podtrail report`.
 
-use crate::pipeline::Pipeline;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use chrono::{DateTime, Utc};
+use podtrail_query::Scope;
+
+use super::query::{moment, open, warn};
+use crate::pipeline::{LakeArgs, Pipeline};
+use crate::sink::runtime;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Where to write the page, or - for standard output
+    #[arg(long, short, value_name = "FILE", default_value = "podtrail-report.html")]
+    output: PathBuf,
+    /// Only this cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// Only this namespace
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// Leave out what was over before this time: 2027-03-31T12:00:00Z, a date, or a duration ago such as 7d
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<DateTime<Utc>>,
+    #[command(flatten)]
+    lake: LakeArgs,
+}
 
-pub(crate) fn run(_args: Args, _pipeline: Pipeline) -> anyhow::Result<()> {
-    anyhow::bail!("report is not built yet")
+pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
+    let mut scope = Scope::default();
+    (scope.cluster, scope.namespace, scope.since) = (args.cluster, args.namespace, args.since);
+    let analyst = open(&args.lake, pipeline)?;
+    let report = runtime().block_on(analyst.report(&scope))?;
+    warn(&report.warnings);
+    if args.output.as_os_str() == "-" {
+        return Ok(std::io::stdout().write_all(report.html.as_bytes())?);
+    }
+    let path = args.output.display();
+    std::fs::write(&args.output, &report.html).with_context(|| format!("cannot write {path}"))?;
+    Ok(writeln!(std::io::stdout(), "Wrote {path}. Open violations: {}", report.open)?)
 }

@@ -1,0 +1,6 @@
+-- What to fix, worst first
+SELECT severity, certainty, cluster, namespace, workload_kind, workload_name, check_id, container, field,
+       pods, first_seen, introduced_by
+FROM violations
+WHERE status = 'open' AND exception_id IS NULL
+ORDER BY severity_rank(severity) DESC, certainty, pods DESC, first_seen, violation_id

@@ -1,0 +1,12 @@
+-- How long violations stayed open, by check
+SELECT check_id,
+       count(*) AS resolved,
+       round(median(hours), 2) AS median_hours,
+       round(max(hours), 2) AS longest_hours
+FROM (
+  SELECT check_id, (date_part('epoch', resolved_at) - date_part('epoch', first_seen)) / 3600 AS hours
+  FROM violations
+  WHERE status = 'resolved' AND NOT disproved
+)
+GROUP BY check_id
+ORDER BY median_hours DESC, check_id

@@ -1,0 +1,1 @@
+//! The sample log, replayed and asked.
