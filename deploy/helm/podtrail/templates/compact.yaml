@@ -1,0 +1,31 @@
+{{- if .Values.compact.enabled }}
+{{- $retain := .Values.compact.retain }}
+{{- $pod := merge (dict
+  "component" "compact"
+  "args" (ternary list (list (print "--retain=" $retain)) (empty $retain))
+  "secrets" dict
+  "ports" dict
+  "lake" true) . }}
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  {{- include "podtrail.metadata" $pod | nindent 2 }}
+spec:
+  schedule: {{ quote .Values.compact.schedule }}
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      backoffLimit: 2
+      template:
+        {{- include "podtrail.pod" $pod | nindent 8 }}
+          restartPolicy: Never
+          {{- if .Values.lake.claim }}
+          # Most volumes attach to one node at a time.
+          affinity:
+            podAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+                - topologyKey: kubernetes.io/hostname
+                  labelSelector:
+                    matchLabels: {{- include "podtrail.selector" (merge (dict "component" "stream") .) | nindent 22 }}
+          {{- end }}
+{{- end }}
