@@ -27,11 +27,16 @@ pub(crate) type Partition = (String, NaiveDate);
 pub(crate) fn parquet_writer(schema: SchemaRef) -> Result<ArrowWriter<Vec<u8>>> {
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
-        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_statistics_enabled(EnabledStatistics::None)
         .set_max_row_group_row_count(Some(128 << 10))
         .set_max_row_group_bytes(Some(32 << 20))
         .set_data_page_size_limit(512 << 10)
         .set_dictionary_page_size_limit(256 << 10);
+    // Rows are in time order and in no other, so the range of any other column would cost time and skip nothing.
+    let times = schema.fields().iter().filter(|field| field.data_type().is_temporal());
+    let properties = times.fold(properties, |properties, field| {
+        properties.set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::Chunk)
+    });
     ArrowWriter::try_new(Vec::new(), schema, Some(properties.build()))
 }
 

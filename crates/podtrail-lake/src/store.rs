@@ -44,12 +44,21 @@ pub(crate) fn rooted(location: &str, create: bool) -> Result<Arc<dyn ObjectStore
         return Err(unusable(location, "it is a file, and a lake is a folder"));
     }
     if create {
-        std::fs::create_dir_all(folder).map_err(|cause| unusable(location, cause))?;
+        create_durably(folder).map_err(|cause| unusable(location, cause))?;
     } else if !folder.try_exists().map_err(|cause| unusable(location, cause))? {
         return Err(Error::NoLake(location.to_owned()));
     }
     let store = LocalFileSystem::new_with_prefix(folder).map_err(|cause| unusable(location, cause))?;
     Ok(Arc::new(store.with_fsync(true)))
+}
+
+/// The store syncs only the folders within it, and a lake is lost too if its own name is.
+fn create_durably(folder: &std::path::Path) -> std::io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let missing = folder.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+    std::fs::create_dir_all(&folder)?;
+    let mut parents = folder.ancestors().skip(1).take(missing).filter(|_| cfg!(unix));
+    parents.try_for_each(|parent| std::fs::File::open(parent)?.sync_all())
 }
 
 fn unusable(location: &str, cause: impl ToString) -> Error {
