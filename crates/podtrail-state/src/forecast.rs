@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use podtrail_kube::admission::{self, Candidate, Context, Mutation, Operation, Source, Webhooks};
-use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side, Version};
+use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side};
 use serde_json::json;
 
 use crate::body::Header;
@@ -116,7 +116,7 @@ impl Cluster {
         predicted: Option<&Forecast>,
         note: Option<&str>,
     ) -> Arc<Forecast> {
-        let version = &Version::or_eras(self.version())[0];
+        let version = self.rules();
         let id = digest((spec.id, version, predicted.map(|forecast| forecast.id), note));
         let forecast = self.forecasts.get(id, || {
             let stored = self.specs.outline(spec).sizing.clone();

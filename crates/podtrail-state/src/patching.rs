@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use podtrail_kube::patch::{self, Applied, Unfit};
-use podtrail_kube::{Version, defaults};
+use podtrail_kube::defaults;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -103,7 +103,7 @@ impl Cluster {
     ) -> Result<(), Unfit> {
         match patch {
             Patch::Json(operations) => return patch::json(document, operations, kind.map_or("/spec", Kind::spec)),
-            Patch::Strategic(body) | Patch::Ambiguous(body) => patch::strategic(document, body),
+            Patch::Strategic(body) | Patch::Ambiguous(body) => patch::strategic(document, body, self.rules()),
             Patch::Apply { manager, configuration } => {
                 if managers.is_empty() && fresh {
                     self.remember(managers, CREATOR, document, kind);
@@ -111,7 +111,7 @@ impl Cluster {
                 let last = managers.0.remove(manager).unwrap_or_default();
                 let mut last_defaulted = last.clone();
                 if let Some(spec) = kind.and_then(|kind| last_defaulted.pointer_mut(kind.spec())) {
-                    defaults::template(spec, &Version::or_eras(self.version())[0]);
+                    defaults::template(spec, self.rules());
                 }
                 let applied =
                     Applied { last: &last, last_defaulted: &last_defaulted, others: managers.0.values().collect() };

@@ -70,6 +70,11 @@ impl Cluster {
         self.settings.version.as_ref().or(self.server.version.as_ref())
     }
 
+    /// The version whose rules to follow where only one result can be kept.
+    pub(crate) fn rules(&self) -> &Version {
+        &Version::or_eras(self.version())[0]
+    }
+
     /// During an upgrade old and new servers speak in turn. The newest counts, until it has been silent for a while.
     pub(crate) fn hear_version(&mut self, turn: &mut Turn<'_>) {
         let event = turn.request.event;

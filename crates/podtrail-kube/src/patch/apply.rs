@@ -22,7 +22,7 @@ pub struct Applied<'a> {
 /// A field stays if another manager asked for the same value, or if somebody has changed it since and so owns it.
 pub fn apply(document: &mut Value, configuration: &Value, applied: &Applied<'_>) {
     prune(document, configuration, applied, "");
-    Merger { apply: true }.value(document, configuration, "");
+    Merger::APPLY.value(document, configuration, "");
 }
 
 impl<'a> Applied<'a> {

@@ -3,14 +3,15 @@
 use serde_json::{Map, Value};
 
 use super::lists::Keys;
+use crate::Version;
 
 /// Maps that server-side apply sets whole.
 const ATOMIC_ON_APPLY: [&str; 6] =
     ["nodeSelector", "labelSelector", "secretKeyRef", "configMapKeyRef", "fieldRef", "resourceFieldRef"];
 
 /// Applies a strategic merge patch.
-pub fn strategic(document: &mut Value, patch: &Value) {
-    Merger { apply: false }.value(document, patch, "");
+pub fn strategic(document: &mut Value, patch: &Value, server: &Version) {
+    Merger { apply: false, literal_when_absent: !server.at_least(1, 28) }.value(document, patch, "");
 }
 
 /// Whether the patch has a key such as `$patch`, which only a strategic merge patch may.
@@ -25,10 +26,14 @@ pub fn has_directives(patch: &Value) -> bool {
 /// Merges as a strategic merge patch does, or with the few differences of server-side apply.
 #[derive(Clone, Copy)]
 pub(super) struct Merger {
-    pub(super) apply: bool,
+    apply: bool,
+    /// Old servers copy a list that the object lacks without obeying its directives, so a deletion adds the item.
+    literal_when_absent: bool,
 }
 
 impl Merger {
+    pub(super) const APPLY: Self = Self { apply: true, literal_when_absent: false };
+
     pub(super) fn value(self, target: &mut Value, patch: &Value, name: &str) {
         let Value::Object(changes) = patch else {
             *target = patch.clone();
@@ -79,6 +84,11 @@ impl Merger {
     }
 
     fn list(self, target: &mut Value, patch: &[Value], order: Option<&Vec<Value>>, keys: Keys, name: &str) {
+        if self.literal_when_absent && target.is_null() {
+            *target = patch.into();
+            target.as_array_mut().into_iter().flatten().for_each(|item| crate::defaults::remove(item, "$patch"));
+            return;
+        }
         let (directives, changes): (Vec<_>, Vec<_>) =
             patch.iter().cloned().partition(|item| item.get("$patch").is_some());
         let mut items = match target.take() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use podtrail_audit::Verb;
 use podtrail_kube::admission::Webhooks;
 use podtrail_kube::defaults::{self, CONTAINER_LISTS};
-use podtrail_kube::{Misfit, Version, patch};
+use podtrail_kube::{Misfit, patch};
 use serde_json::{Value, json};
 
 use super::draft::Draft;
@@ -64,7 +64,7 @@ impl Cluster {
             || Webhooks::read(request.annotations()).apply(&mut document, kind.spec(), &mut mutations);
         let spec = document.pointer_mut(kind.spec())?;
         let asked_pod_level = spec["resources"].as_object().is_some_and(|sides| !sides.is_empty());
-        defaults::template(spec, &Version::or_eras(self.version())[0]);
+        defaults::template(spec, self.rules());
         if self.server.pod_level_gate == Some(false) {
             defaults::remove(spec, "resources");
         }

@@ -1,0 +1,139 @@
+//! Runs the cases in `cases/`. Their expectations are model-labelled, from Kubernetes' documented behaviour.
+
+use std::fs;
+
+use podtrail_checks::CHECKS;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::script::Step;
+use crate::support::{expect, podtrail, project, rows};
+
+/// A few requests in namespace `team`, and the rows that they must give.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Case {
+    case: String,
+    /// Only this check's findings are compared.
+    check: Option<String>,
+    /// The server's version; 1.34.0 by default, and `unknown` for none.
+    version: Option<String>,
+    /// Whether the log starts after the cluster and the namespace were created.
+    mid_life: bool,
+    pipeline: Value,
+    snapshot: Value,
+    steps: Vec<Step>,
+    /// In order, some columns of each row. `message`, `spec`, `reason` and `mutations` need only contain the text.
+    findings: Option<Vec<Value>>,
+    revisions: Option<Vec<Value>>,
+    rejects: Vec<Value>,
+}
+
+fn read(file: &str) -> Vec<Case> {
+    serde_saphyr::from_str(&fs::read_to_string(project(&format!("tests/checks/cases/{file}.yaml"))).unwrap()).unwrap()
+}
+
+impl Case {
+    fn log(&self) -> String {
+        let version = self.version.as_deref().unwrap_or("1.34.0");
+        let by_server = |send: &str| Step {
+            send: send.into(),
+            user: Some("system:apiserver".into()),
+            event: json!({"userAgent": format!("kube-apiserver/v{version} (linux/amd64)")}),
+            ..Step::default()
+        };
+        let opening = match self.mid_life {
+            true => vec![by_server("update leases.coordination.k8s.io apiserver")],
+            false => vec![by_server("create namespaces kube-system"), by_server("create namespaces team")],
+        };
+        let mut second = -1 - opening.len() as i64;
+        let events = opening.iter().chain(&self.steps).enumerate().map(|(index, step)| {
+            second = step.at.unwrap_or(second + 1);
+            format!("{}\n", step.event(index, second))
+        });
+        events.collect()
+    }
+
+    /// What is wrong, if anything.
+    fn run(&self) -> Option<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = podtrail(folder.path());
+        fs::write(folder.path().join("audit.log"), self.log()).unwrap();
+        command.args(["replay", "audit.log"]);
+        for (flag, content) in [("pipeline", &self.pipeline), ("snapshot", &self.snapshot)].into_iter().filter(|(_, content)| !content.is_null()) {
+            fs::write(folder.path().join(flag), content.to_string()).unwrap();
+            command.args([&format!("--{flag}"), flag]);
+        }
+        expect(0, &mut command);
+        let wanted = [("findings", self.findings.as_ref()), ("revisions", self.revisions.as_ref()), ("rejects", Some(&self.rejects))];
+        wanted.into_iter().find_map(|(table, wanted)| {
+            let mut got = rows(&folder.path().join("podtrail-lake"), table);
+            got.retain(|row| table != "findings" || self.check.as_ref().is_none_or(|check| row["check_id"] == **check));
+            let wanted = wanted?;
+            let fit = got.len() == wanted.len() && got.iter().zip(wanted).all(|(row, wanted)| fits(row, wanted));
+            (!fit).then(|| format!("{}: {table}\n  wanted {}\n  got {}", self.case, json!(wanted), json!(got)))
+        })
+    }
+}
+
+fn fits(row: &Value, wanted: &Value) -> bool {
+    wanted.as_object().unwrap().iter().all(|(column, wanted)| match (&**column, wanted) {
+        ("message" | "spec" | "reason" | "mutations", Value::String(part)) => {
+            row[column].as_str().map_or(row[column].to_string(), str::to_owned).contains(part)
+        }
+        _ => row[column] == *wanted,
+    })
+}
+
+fn run(file: &str) {
+    let cases = read(file);
+    assert!(cases.iter().all(|case| case.findings.is_some() || case.revisions.is_some()), "a case expects nothing");
+    let failures: Vec<_> = cases.iter().filter_map(Case::run).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+#[test]
+fn namespace_checks() {
+    run("namespace");
+}
+
+#[test]
+fn sysctl_checks() {
+    run("sysctl");
+}
+
+#[test]
+fn resource_checks() {
+    run("resource");
+}
+
+#[test]
+fn sidecar_checks() {
+    run("sidecar");
+}
+
+#[test]
+fn object_checks() {
+    run("object");
+}
+
+#[test]
+fn lives_of_objects() {
+    run("lives");
+}
+
+#[test]
+fn what_the_log_leaves_open() {
+    run("doubt");
+}
+
+#[test]
+fn every_check_has_a_failing_and_a_passing_case() {
+    for check in CHECKS {
+        let cases = read(check.id.split('.').next().unwrap());
+        for passing in [true, false] {
+            let is_one = |case: &Case| case.check.as_deref() == Some(check.id) && case.findings.as_ref().is_some_and(|rows| rows.is_empty() == passing);
+            assert!(cases.iter().any(is_one), "{} lacks a case with passing = {passing}", check.id);
+        }
+    }
+}
