@@ -14,7 +14,7 @@ use crate::{CHECKS, Check, Severity, sysctl};
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
     /// Severities in place of the checks' own.
-    severity: BTreeMap<CheckId, Severity>,
+    severity: Option<BTreeMap<CheckId, Severity>>,
     /// Checks that do not run.
     disabled: Vec<CheckId>,
     /// The unsafe sysctls that every cluster's nodes allow.
@@ -42,7 +42,7 @@ impl Config {
 
     /// The severity that all of the check's findings get in place of their own.
     pub fn severity(&self, check: &Check) -> Option<Severity> {
-        self.severity.get(&CheckId(check.id)).copied()
+        self.severity.as_ref()?.get(&CheckId(check.id)).copied()
     }
 
     pub(crate) fn enabled(&self) -> Vec<(&'static Check, Option<Severity>)> {
