@@ -60,12 +60,19 @@ impl Case {
         let mut command = podtrail(folder.path());
         fs::write(folder.path().join("audit.log"), self.log()).unwrap();
         command.args(["replay", "audit.log"]);
-        for (flag, content) in [("pipeline", &self.pipeline), ("snapshot", &self.snapshot)].into_iter().filter(|(_, content)| !content.is_null()) {
+        for (flag, content) in [("pipeline", &self.pipeline), ("snapshot", &self.snapshot)]
+            .into_iter()
+            .filter(|(_, content)| !content.is_null())
+        {
             fs::write(folder.path().join(flag), content.to_string()).unwrap();
             command.args([&format!("--{flag}"), flag]);
         }
         expect(0, &mut command);
-        let wanted = [("findings", self.findings.as_ref()), ("revisions", self.revisions.as_ref()), ("rejects", Some(&self.rejects))];
+        let wanted = [
+            ("findings", self.findings.as_ref()),
+            ("revisions", self.revisions.as_ref()),
+            ("rejects", Some(&self.rejects)),
+        ];
         wanted.into_iter().find_map(|(table, wanted)| {
             let mut got = rows(&folder.path().join("podtrail-lake"), table);
             got.retain(|row| table != "findings" || self.check.as_ref().is_none_or(|check| row["check_id"] == **check));
@@ -132,7 +139,10 @@ fn every_check_has_a_failing_and_a_passing_case() {
     for check in CHECKS {
         let cases = read(check.id.split('.').next().unwrap());
         for passing in [true, false] {
-            let is_one = |case: &Case| case.check.as_deref() == Some(check.id) && case.findings.as_ref().is_some_and(|rows| rows.is_empty() == passing);
+            let is_one = |case: &Case| {
+                case.check.as_deref() == Some(check.id)
+                    && case.findings.as_ref().is_some_and(|rows| rows.is_empty() == passing)
+            };
             assert!(cases.iter().any(is_one), "{} lacks a case with passing = {passing}", check.id);
         }
     }

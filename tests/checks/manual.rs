@@ -11,14 +11,22 @@ fn run(code: i32, args: &[&str]) -> (String, String) {
 #[test]
 fn the_page_of_checks_is_current() {
     let page = std::fs::read_to_string(project("docs/checks.md")).unwrap();
-    assert!(run(0, &["checks", "--format", "markdown"]).0 == page, "run: podtrail checks --format markdown > docs/checks.md");
+    assert!(
+        run(0, &["checks", "--format", "markdown"]).0 == page,
+        "run: podtrail checks --format markdown > docs/checks.md"
+    );
 }
 
 #[test]
 fn a_check_is_explained_or_the_nearest_is_suggested() {
     assert_eq!(run(0, &["checks"]).0.lines().count(), 43);
     let (text, _) = run(0, &["checks", "Sysctl.Unsafe"]);
-    assert!(["sysctl.unsafe (high)", "Why", "net.core.somaxconn", "allowedUnsafeSysctls"].iter().all(|part| text.contains(part)), "{text}");
+    assert!(
+        ["sysctl.unsafe (high)", "Why", "net.core.somaxconn", "allowedUnsafeSysctls"]
+            .iter()
+            .all(|part| text.contains(part)),
+        "{text}"
+    );
     assert!(run(2, &["checks", "sysctl.unsave"]).1.contains("the nearest is sysctl.unsafe"));
 }
 
@@ -41,7 +49,10 @@ fn the_readme_shows_the_samples_real_summary() {
 #[test]
 fn the_summary_says_what_the_audit_level_hid() {
     let folder = tempfile::tempdir().unwrap();
-    let log: String = crate::support::sample().iter().map(|line| format!("{}\n", crate::recordings::lowered(line, "Metadata"))).collect();
+    let log: String = crate::support::sample()
+        .iter()
+        .map(|line| format!("{}\n", crate::recordings::lowered(line, "Metadata")))
+        .collect();
     std::fs::write(folder.path().join("audit.log"), log).unwrap();
     let (text, _) = expect(0, podtrail(folder.path()).args(["replay", "audit.log", "--format", "json"]));
     let summary: Value = serde_json::from_str(&text).unwrap();

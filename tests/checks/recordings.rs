@@ -51,12 +51,16 @@ fn replay(events: impl Iterator<Item = Value>) -> [Vec<Value>; 2] {
 fn comparable(value: &Value, key: &str) -> Value {
     match value {
         Value::Array(items) => items.iter().map(|item| comparable(item, key)).collect(),
-        Value::Object(fields) if matches!(key, "requests" | "limits") => {
-            fields.iter().map(|(name, amount)| (name, Quantity::try_from(amount.clone()).unwrap().millis().to_string())).collect()
-        }
-        Value::Object(fields) => {
-            fields.iter().map(|(name, field)| (name, if (key, &**name) == ("env", "value") { json!("") } else { comparable(field, name) })).collect()
-        }
+        Value::Object(fields) if matches!(key, "requests" | "limits") => fields
+            .iter()
+            .map(|(name, amount)| (name, Quantity::try_from(amount.clone()).unwrap().millis().to_string()))
+            .collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| {
+                (name, if (key, &**name) == ("env", "value") { json!("") } else { comparable(field, name) })
+            })
+            .collect(),
         Value::String(name) if name.starts_with("kube-api-access-") => json!("token"),
         other => other.clone(),
     }
@@ -71,17 +75,24 @@ fn spec_pointer(resource: &Value) -> Option<&'static str> {
     }
 }
 
-/// Compares each spec that the server returned with the latest that podtrail rebuilt. Returns the pods and the other writes.
-fn compare_specs(events: &[Value], revisions: &[Value]) -> [usize; 2] {
-    let by_request: BTreeMap<_, _> = revisions.iter().filter(|row| row["spec"].is_string()).map(|row| (row["audit_id"].to_string(), row)).collect();
-    let (mut latest, mut counts) = (BTreeMap::new(), [0, 0]);
+/// Compares each spec that the server returned with the latest that podtrail rebuilt. Returns how many new
+/// pods agree, how many other writes do, and how many specs differ and were marked as in doubt.
+fn compare_specs(events: &[Value], revisions: &[Value]) -> [usize; 3] {
+    let by_request: BTreeMap<_, _> =
+        revisions.iter().filter(|row| row["spec"].is_string()).map(|row| (row["audit_id"].to_string(), row)).collect();
+    let (mut latest, mut counts) = (BTreeMap::new(), [0; 3]);
     for event in events.iter().filter(|event| event["verb"] == "create" || event["verb"] == "patch") {
         let (object, stored) = (&event["objectRef"], &event["responseObject"]);
-        let Some(wanted) = spec_pointer(&object["resource"]).and_then(|pointer| stored.pointer(pointer)) else { continue };
+        let Some(wanted) = spec_pointer(&object["resource"]).and_then(|pointer| stored.pointer(pointer)) else {
+            continue;
+        };
         let key = json!([object["resource"], object["namespace"], stored["metadata"]["name"]]).to_string();
         latest.extend(by_request.get(&event["auditID"].to_string()).map(|row| (key.clone(), *row)));
-        let Some(row) = latest.get(&key).filter(|row| row["certainty"] == "certain" && object["subresource"] != "status") else {
-            assert!(latest.contains_key(&key) || stored["metadata"]["generateName"].is_string(), "{key} has no revision");
+        let Some(row) = latest.get(&key).filter(|_| object["subresource"] != "status") else {
+            assert!(
+                latest.contains_key(&key) || stored["metadata"]["generateName"].is_string(),
+                "{key} has no revision"
+            );
             continue;
         };
         let mut got: Value = serde_json::from_str(row["spec"].as_str().unwrap()).unwrap();
@@ -89,7 +100,12 @@ fn compare_specs(events: &[Value], revisions: &[Value]) -> [usize; 2] {
         if let Some(node) = wanted.get("nodeName").filter(|_| !is_new_pod) {
             got["nodeName"] = node.clone();
         }
-        assert_eq!(comparable(&got, ""), comparable(wanted, ""), "{key} after {}", event["auditID"]);
+        let (got, wanted) = (comparable(&got, ""), comparable(wanted, ""));
+        if got != wanted && row["certainty"] == "possible" {
+            counts[2] += 1;
+            continue;
+        }
+        assert_eq!(got, wanted, "{key} after {}", event["auditID"]);
         assert!(!is_new_pod || row["qos_class"] == stored["status"]["qosClass"], "the QoS class of {key}");
         counts[usize::from(!is_new_pod)] += 1;
     }
@@ -98,12 +114,17 @@ fn compare_specs(events: &[Value], revisions: &[Value]) -> [usize; 2] {
 
 /// Compares the causes in each of the server's answers to a pod with podtrail's refusal checks. Returns their number.
 fn compare_verdicts(events: &[Value], findings: &[Value]) -> usize {
+    let found: BTreeSet<_> = findings.iter().map(|row| (row["audit_id"].as_str(), row["check_id"].as_str())).collect();
     let creates = events.iter().filter(|event| event["verb"] == "create" && event["requestObject"]["kind"] == "Pod");
     creates
         .inspect(|event| {
             let said = event["responseStatus"]["message"].as_str().unwrap_or_default();
-            let wanted: BTreeSet<_> = CAUSES.iter().filter(|(_, words)| words.iter().any(|words| said.contains(words))).map(|(check, _)| *check).collect();
-            let found = |check: &&str| findings.iter().any(|row| row["check_id"] == *check && row["audit_id"] == event["auditID"]);
+            let wanted: BTreeSet<_> = CAUSES
+                .iter()
+                .filter(|(_, words)| words.iter().any(|words| said.contains(words)))
+                .map(|(check, _)| *check)
+                .collect();
+            let found = |check: &&str| found.contains(&(event["auditID"].as_str(), Some(*check)));
             let mut got: BTreeSet<_> = CAUSES.iter().map(|(check, _)| *check).filter(found).collect();
             // A server tests LimitRange bounds only on a pod that has passed validation.
             got.retain(|check| *check != "resource.limit-range-violated" || event["responseStatus"]["code"] != 422);
@@ -127,9 +148,13 @@ fn requests_alone_give_what_the_server_stored_or_said() {
             event["responseStatus"] = json!({"code": event["responseStatus"]["code"]});
             event
         }));
-        let ([pods, writes], verdicts) = (compare_specs(&events, &revisions), compare_verdicts(&events, &findings));
-        println!("{}: {pods} pods, {writes} other writes, {verdicts} verdicts", path.file_name().unwrap().display());
-        assert!(pods > 0 && writes > 0);
+        let ([pods, writes, doubted], verdicts) =
+            (compare_specs(&events, &revisions), compare_verdicts(&events, &findings));
+        println!(
+            "{}: {pods} pods, {writes} other writes, {verdicts} verdicts; {doubted} differ, in doubt",
+            path.file_name().unwrap().display()
+        );
+        assert!(pods > 0 && writes > 10 * doubted);
     }
 }
 
@@ -140,19 +165,32 @@ fn lives_and_authors_are_the_same_with_and_without_responses() {
     let [_, full] = replay(lines.iter().map(|line| serde_json::from_str(line).unwrap()));
     let [_, requests] = replay(lines.iter().map(|line| lowered(line, "Request")));
     let story = |rows: &[Value]| -> Vec<String> {
-        let tell = |row: &Value| ["kind", "name", "change", "user", "workload_name", "origin_user"].map(|column| row[column].as_str().unwrap_or("-")).join(" ");
+        let tell = |row: &Value| {
+            ["kind", "name", "change", "user", "workload_name", "origin_user"]
+                .map(|column| row[column].as_str().unwrap_or("-"))
+                .join(" ")
+        };
         // Pods that get their names from the server cannot be followed without responses.
-        rows.iter().filter(|row| row["kind"] != "Pod" || ["Pod", "StatefulSet"].contains(&row["workload_kind"].as_str().unwrap())).map(tell).collect()
+        let is_generated = |row: &Value| row["template_id"].is_string() && row["workload_kind"] != "StatefulSet";
+        rows.iter().filter(|row| row["kind"] != "Pod" || !is_generated(row)).map(tell).collect()
     };
-    assert_eq!(story(&requests), story(&full));
+    // One merge patch looks like a strategic one. The controller's next write shows the template, and corrects that.
+    let correction = "Deployment web updated system:serviceaccount:kube-system:deployment-controller web developer";
+    let (corrections, rest): (Vec<_>, Vec<_>) = story(&requests).into_iter().partition(|step| step == correction);
+    assert_eq!((corrections.len(), rest), (1, story(&full)));
 
     let authors = |workload: &str| -> Vec<_> {
-        let pods = full.iter().filter(|row| row["kind"] == "Pod" && row["change"] == "created" && row["workload_name"] == workload);
+        let pods = full
+            .iter()
+            .filter(|row| row["kind"] == "Pod" && row["change"] == "created" && row["workload_name"] == workload);
         pods.map(|row| row["origin_user"].as_str().unwrap_or("-")).collect()
     };
     // Created, `set env`, scaled, restarted, `set resources`, `rollout undo`, patched.
     let (developer, operator) = ("developer", "operator");
-    assert_eq!(authors("web"), [[developer].as_slice(), &[operator; 4], &[developer; 2], &[operator; 2], &[developer; 2]].concat());
+    assert_eq!(
+        authors("web"),
+        [[developer].as_slice(), &[operator; 4], &[developer; 2], &[operator; 2], &[developer; 2]].concat()
+    );
     // The third is made after the operator's change, but from the old template, which a partition holds it to.
     assert_eq!(authors("db"), [developer; 3]);
     assert_eq!(authors("nightly"), [developer]);

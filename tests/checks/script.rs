@@ -64,7 +64,8 @@ impl Step {
         };
         object["metadata"]["name"] = name.into();
         if let Some((kind, name)) = self.owner.split_once('/') {
-            object["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}]);
+            object["metadata"]["ownerReferences"] =
+                json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}]);
         }
         change(&mut object, &self.body);
         object
@@ -79,7 +80,8 @@ impl Step {
             "jobs" | "cronjobs" => (resource, "batch"),
             _ => (resource, ""),
         });
-        let cluster_wide = matches!(resource, "namespaces" | "nodes" | "persistentvolumes" | "priorityclasses" | "runtimeclasses");
+        let cluster_wide =
+            matches!(resource, "namespaces" | "nodes" | "persistentvolumes" | "priorityclasses" | "runtimeclasses");
         let time = chrono::DateTime::from_timestamp(1_780_000_000 + second, 0).unwrap().to_rfc3339();
         let mut event = json!({
             "kind": "Event", "apiVersion": "audit.k8s.io/v1", "level": if self.metadata_only { "Metadata" } else { "Request" },
@@ -95,7 +97,11 @@ impl Step {
         let bare = matches!(subresource, "binding" | "eviction");
         let request = if bare { self.body.clone() } else { self.request(verb, resource, name) };
         if !self.response.is_null() {
-            let mut response = if matches!(verb, "create" | "update") { request.clone() } else { self.request("update", resource, name) };
+            let mut response = if matches!(verb, "create" | "update") {
+                request.clone()
+            } else {
+                self.request("update", resource, name)
+            };
             change(&mut response, &self.response);
             event["responseObject"] = response;
         }

@@ -45,7 +45,14 @@ fn any_json() -> impl Strategy<Value = Value> {
             .split(' ')
             .collect::<Vec<_>>(),
     );
-    let leaves = prop::sample::select(vec![json!(null), json!(true), json!(1), json!("delete"), json!("replace"), json!("/containers/0")]);
+    let leaves = prop::sample::select(vec![
+        json!(null),
+        json!(true),
+        json!(1),
+        json!("delete"),
+        json!("replace"),
+        json!("/containers/0"),
+    ]);
     leaves.prop_recursive(4, 24, 4, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),

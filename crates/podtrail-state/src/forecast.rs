@@ -1,5 +1,6 @@
 //! The pod that a spec gives in a namespace: worked out once for each distinct spec and setting.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use podtrail_kube::admission::{self, Candidate, Context, Mutation, Operation, Source, Webhooks};
@@ -55,8 +56,10 @@ pub(crate) struct Submission<'a> {
     pub(crate) namespace: &'a str,
     pub(crate) spec: &'a Arc<Spec>,
     pub(crate) operation: Operation,
-    /// What webhooks did, and the metadata that they saw.
-    pub(crate) webhooks: Option<(&'a Webhooks, &'a Metadata)>,
+    /// The event's annotations about webhooks.
+    pub(crate) calls: &'a [(&'a str, Cow<'a, str>)],
+    /// The pod's metadata, if the caller needs to know what webhooks made of it.
+    pub(crate) metadata: Option<&'a Metadata>,
     pub(crate) accepted: bool,
     /// Whether the spec's defaults were beyond doubt before this request.
     pub(crate) settled: bool,
@@ -84,13 +87,11 @@ impl Cluster {
         let context = self.context(pod.namespace);
         let bounded = pod.operation != Operation::Update;
         let complete = pod.settled && (!bounded || self.knows_limit_ranges(pod.namespace));
-        let webhooks = pod.webhooks.filter(|(webhooks, _)| webhooks.changed_anything());
-        let id = digest((pod.spec.id, pod.operation, pod.accepted, complete, webhooks, &context));
+        let id = digest((pod.spec.id, pod.operation, pod.accepted, complete, pod.calls, pod.metadata, &context));
         self.forecasts.get(id, || {
-            let (none, unseen) = (Webhooks::default(), Metadata::default());
-            let (calls, metadata) = webhooks.unwrap_or((&none, &unseen));
-            let object = json!({"metadata": metadata, "spec": pod.spec.tree()});
-            let mut admitted = admission::admit(&object, pod.operation, calls, &context, pod.accepted)?;
+            let webhooks = Webhooks::read(pod.calls.iter().map(|(key, text)| (*key, &**text)));
+            let object = json!({"metadata": pod.metadata.cloned().unwrap_or_default(), "spec": pod.spec.tree()});
+            let mut admitted = admission::admit(&object, pod.operation, &webhooks, &context, pod.accepted)?;
             let header: Header = Misfit::read(&admitted.pod["metadata"])?;
             let spec = self.specs.split(admitted.pod["spec"].take(), true)?.spec;
             let ranges = context.limit_ranges.iter().filter(|_| bounded);
@@ -98,7 +99,7 @@ impl Cluster {
             let native = submitted.iter().filter(|container| container.role == Role::Sidecar);
             Ok(Arc::new(Forecast {
                 limit_ranges: ranges.map(|(name, range)| ((*name).to_owned(), (*range).clone())).collect(),
-                metadata: webhooks.map(|_| header.metadata(&self.settings.watched)),
+                metadata: pod.metadata.map(|_| header.metadata(&self.settings.watched)),
                 exact: admitted.exact,
                 complete,
                 supplied: submitted.iter().map(|container| container.name.clone()).collect(),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use podtrail_kube::patch::{self, Applied, Unfit};
 use podtrail_kube::defaults;
+use podtrail_kube::patch::{self, Applied, Unfit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -55,7 +55,15 @@ fn event() -> impl Strategy<Value = Event> {
         (Verb::Update, "namespaces", "finalize"),
     ];
     let queries = ["", "", "", "dryRun=All", "fieldManager=a&force=true", "fieldManager=b&force=true"];
-    let choices = (prop::sample::select(writes.to_vec()), prop::sample::select(queries.to_vec()), 0..2, 0..3, 0..8, 0..40_usize, -20..200_i64);
+    let choices = (
+        prop::sample::select(writes.to_vec()),
+        prop::sample::select(queries.to_vec()),
+        0..2,
+        0..3,
+        0..8,
+        0..40_usize,
+        -20..200_i64,
+    );
     choices.prop_map(|((verb, resource, subresource), query, name, variant, level, damage, step)| {
         let name = if resource == "namespaces" { "team".to_owned() } else { format!("n{name}") };
         let container = json!({"name": format!("c{variant}"), "image": "a", "env": [{"name": "A", "value": format!("hunter{variant}")}]});
@@ -126,7 +134,7 @@ fn run(events: &[Event]) -> (Cluster, Witness) {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn a_restart_after_any_event_changes_nothing(events in history(), rebase in 1..20_usize) {

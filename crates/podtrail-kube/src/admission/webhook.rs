@@ -10,7 +10,7 @@ use crate::defaults::CONTAINER_LISTS;
 use crate::patch;
 
 /// The webhook calls of one request.
-#[derive(Clone, Debug, Default, Hash)]
+#[derive(Clone, Debug, Default)]
 pub struct Webhooks {
     /// In the order of their round and index.
     patches: Vec<Patch>,
@@ -18,7 +18,7 @@ pub struct Webhooks {
     changed: Vec<(u32, u32)>,
 }
 
-#[derive(Clone, Debug, Hash, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub(super) struct Patch {
     #[serde(skip)]
     call: (u32, u32),
@@ -40,16 +40,16 @@ fn call(key: &str, kind: &str) -> Option<(u32, u32)> {
 
 impl Webhooks {
     /// Reads an event's annotations.
-    pub fn read<'a>(annotations: impl Iterator<Item = (&'a str, impl AsRef<str>)>) -> Self {
+    pub fn read<'a>(annotations: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
         let mut webhooks = Self::default();
         for (key, text) in annotations {
             if let Some(call) = call(key, "patch") {
-                match serde_json::from_str(text.as_ref()) {
+                match serde_json::from_str(text) {
                     Ok(patch) => webhooks.patches.push(Patch { call, ..patch }),
                     Err(_) => webhooks.changed.push(call),
                 }
             } else if let Some(call) = call(key, "mutation")
-                && serde_json::from_str(text.as_ref()).is_ok_and(|call: Call| call.mutated)
+                && serde_json::from_str(text).is_ok_and(|call: Call| call.mutated)
             {
                 webhooks.changed.push(call);
             }

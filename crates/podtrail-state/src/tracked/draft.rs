@@ -191,20 +191,23 @@ impl Cluster {
             "resize" => Operation::Resize,
             _ => Operation::Update,
         };
-        // A webhook's patch can name the token volume, which no request does.
-        let webhooks =
-            Webhooks::read(request.annotations().filter(|(key, _)| key.contains("webhook")).map(|(key, text)| {
-                let (masked, token) = mask_token(text);
-                if !token.is_empty() {
-                    form.token = token.into();
-                }
-                (key, masked)
-            }));
+        let mut calls = Vec::new();
+        for (key, text) in request.annotations().filter(|(key, _)| key.contains("webhook")) {
+            // A webhook's patch can name the token volume, which no request does.
+            let (masked, token) = mask_token(text);
+            if !token.is_empty() {
+                form.token = token.into();
+            }
+            calls.push((key, masked));
+        }
+        // Metadata differs from pod to pod, so it goes in only if it may change and no response tells how.
+        let relabels = request.response().is_none() && calls.iter().any(|(_, text)| text.contains("/metadata"));
         let forecast = self.predict(Submission {
             namespace: place.namespace,
             spec: &form.spec,
             operation,
-            webhooks: Some((&webhooks, &draft.content.metadata)),
+            calls: &calls,
+            metadata: Some(&draft.content.metadata).filter(|_| relabels),
             accepted: request.is_accepted(),
             settled: !form.guessed,
         })?;

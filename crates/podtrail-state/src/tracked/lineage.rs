@@ -27,7 +27,14 @@ pub(super) struct Lineage {
 }
 
 impl Lineage {
-    pub(super) fn update(&mut self, next: Self) {
+    /// A `settled` pod keeps the template that it was made from, also when it is orphaned or adopted.
+    pub(super) fn update(&mut self, mut next: Self, settled: bool) {
+        if settled && self.template_id.is_some() {
+            next.template_id = self.template_id;
+            if next.author.is_empty() {
+                next.author = std::mem::take(&mut self.author);
+            }
+        }
         *self = Self { revisions: std::mem::take(&mut self.revisions), ..next };
     }
 

@@ -181,7 +181,8 @@ impl Cluster {
             namespace: place.namespace,
             spec,
             operation,
-            webhooks: None,
+            calls: &[],
+            metadata: None,
             accepted,
             settled: !form.guessed,
         })

@@ -172,7 +172,7 @@ impl Cluster {
             && object.content.metadata.controller().is_some();
         if moved || !pinned {
             let lineage = self.lineage(place, &object.content, &author, !draft.creates);
-            object.lineage.update(lineage);
+            object.lineage.update(lineage, place.kind == Kind::Pod && !draft.creates);
         }
         (object.written, object.adopted) = (time, object.adopted && !draft.creates);
         if draft.creates {
