@@ -38,7 +38,9 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn object(self) -> Option<Object<'a>> {
-        self.to().map(|Members(members)| Object { raw: self.raw(), members })
+        // Failing to parse a long string as an object would copy it into the error.
+        let Members(members) = self.raw().starts_with('{').then(|| self.to())??;
+        Some(Object { raw: self.raw(), members })
     }
 
     pub(crate) fn items(self) -> Option<Vec<Json<'a>>> {

@@ -36,9 +36,9 @@ const TABLE: &[(&str, Open)] = &[
     ("scopeLogs", otlp::resource_logs),
     ("kubernetes.audit", shippers::field), // Elastic Agent
     ("log_processed", shippers::field),    // Fluent Bit's usual `merge_log_key`
-    ("log", container::record),            // Docker and Fluent Bit
     ("message.data", shippers::base64),    // Pub/Sub
     ("message", shippers::field),          // Vector, Fluentd, Filebeat and `aws logs get-log-events`
+    ("log", container::record), // Docker and Fluent Bit. Filebeat has a `log` too, so this comes after `message`
     ("data", shippers::firehose),
 ];
 

@@ -187,6 +187,7 @@ pub(crate) fn all(events: &[Value]) -> Vec<(&'static str, Option<&'static str>, 
         ("Fluent Bit", None, wrapped(|event| json!({"@timestamp": 1.5, "log": text(event)}))),
         ("Fluent Bit, parsed", None, wrapped(|event| with(&json!({"@timestamp": 1.5, "timestamp": 7}), event.clone()))),
         ("Fluent Bit, CRI pieces", None, lines(pieces(events).iter().map(tagged))),
+        ("Filebeat", None, wrapped(|event| json!({"log": {"offset": 1}, "message": text(event)}))),
         ("Vector", None, wrapped(|event| json!({"host": "cp-1", "message": text(event), "timestamp": TIME}))),
         (
             "Elastic Agent",
