@@ -56,7 +56,7 @@ collect:
     type: ClusterIP
     port: 8443
     annotations: {}
-  # While Kafka is away, a collector holds up to 256 MiB of batches, and a copy of them in the producer.
+  # While Kafka is away, a collector holds up to 256 MiB of batches.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 768Mi}
