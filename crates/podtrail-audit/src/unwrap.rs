@@ -69,11 +69,16 @@ impl<'a> Unwrapper<'a> {
 
     /// Reads text that holds any number of records.
     pub(crate) fn text(&mut self, text: &[u8]) {
+        if self.rejects > limits::REJECTS {
+            return;
+        }
         // A component's message can run over several lines.
         if lines::is_component_log(text) {
             return self.emit(Record::Foreign);
         }
-        self.frames(text, None);
+        if !self.read_quickly(text) {
+            self.frames(text, None);
+        }
     }
 
     fn frames(&mut self, mut text: &[u8], mut failure: Option<String>) {
@@ -110,7 +115,10 @@ impl<'a> Unwrapper<'a> {
 
     /// Reads a field that holds a record, as JSON or as text.
     pub(crate) fn value(&mut self, value: Json<'_>) {
-        self.record(value.raw().as_bytes());
+        match value.text() {
+            Some(text) => self.text(text.as_bytes()),
+            None => self.record(value.raw().as_bytes()),
+        }
     }
 
     /// Reads each item of a list of records.

@@ -38,10 +38,17 @@ pub(crate) fn read(raw: String, wanted: bool) -> Result<Body, String> {
     }
 }
 
-/// Refuses well-formed JSON that is nested deeper than `limit`.
+/// Refuses JSON that is nested deeper than `limit`.
 pub(crate) fn check_depth(json: &str, limit: usize) -> Result<(), String> {
     let bytes = json.as_bytes();
     if occupied_brackets(bytes) < limit || depth(bytes) <= limit { Ok(()) } else { Err(limits::TOO_DEEP.into()) }
+}
+
+/// Refuses an event, well formed or not, that could overflow the stack in sonic-rs, which recurses without a limit.
+pub(super) fn guard_stack(event: &str) -> Result<(), String> {
+    // A level takes about 12 KB of stack without optimisation. Real events have a few hundred brackets.
+    const SAFE_DEPTH: usize = if cfg!(debug_assertions) { limits::EVENT_DEPTH } else { 1000 };
+    if occupied_brackets(event.as_bytes()) < SAFE_DEPTH { Ok(()) } else { check_depth(event, limits::EVENT_DEPTH) }
 }
 
 /// Counts the opening brackets that are not closed at once. All but the innermost level has one, so a low count
@@ -63,7 +70,15 @@ fn depth(mut json: &[u8]) -> usize {
             b'"' => {
                 while let Some(at) = memchr2(b'"', b'\\', json) {
                     let closed = json[at] == b'"';
-                    json = json.get(at + if closed { 1 } else { 2 }..).unwrap_or_default();
+                    // As in sonic-rs, the four characters after `\u` cannot end the string, whatever they are.
+                    let length = if closed {
+                        1
+                    } else if json.get(at + 1) == Some(&b'u') {
+                        6
+                    } else {
+                        2
+                    };
+                    json = json.get(at + length..).unwrap_or_default();
                     if closed {
                         break;
                     }

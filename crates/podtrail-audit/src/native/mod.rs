@@ -17,6 +17,7 @@ pub(crate) fn read(text: &str, filter: Filter) -> Result<Record, String> {
     if text.len() > limits::EVENT_BYTES {
         return Err(limits::EVENT_TOO_LONG.into());
     }
+    body::guard_stack(text)?;
     Wire::parse(text)?.record(filter)
 }
 

@@ -21,6 +21,8 @@ fn an_event_may_be_128_levels_deep() {
     assert_eq!(events_of(&read(nested(128))).len(), 1);
     assert_one_reject(&read(nested(129)), 1, "128 levels");
     assert_one_reject(&read(nested(100_000)), 1, "128 levels");
+    let hidden = with_field(&format!(r#"["\u"abc",{}"#, "[".repeat(100_000)));
+    assert_one_reject(&read(hidden + "\n"), 1, "not valid JSON");
     assert_one_reject(&read(format!("kind: {}", "[".repeat(100_000))), 1, "YAML");
 }
 
