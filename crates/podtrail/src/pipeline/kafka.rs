@@ -18,6 +18,7 @@ pub(crate) struct Kafka {
     brokers: Option<String>,
     topic: Option<String>,
     /// librdkafka's settings.
+    #[serde(deserialize_with = "super::or_default")]
     settings: BTreeMap<String, Setting>,
 }
 
@@ -49,6 +50,7 @@ pub(crate) struct Collect {
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) metrics_listen: Option<SocketAddr>,
     pub(crate) tls: Option<Tls>,
+    #[serde(deserialize_with = "super::or_default")]
     pub(crate) clusters: BTreeMap<String, Caller>,
     pub(crate) allow_insecure: bool,
 }
