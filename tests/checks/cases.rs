@@ -135,6 +135,23 @@ fn what_the_log_leaves_open() {
 }
 
 #[test]
+fn a_spec_or_patch_past_its_limit_is_refused() {
+    let many =
+        |count: usize| (0..count).map(|index| json!({"name": format!("c{index}"), "image": "a"})).collect::<Value>();
+    let patch = json!({"spec": {"containers": [{"name": "app", "env": many(1001)}]}});
+    let steps = vec![
+        Step { send: "create pods a".into(), spec: json!({"containers": many(2001)}), ..Step::default() },
+        Step { send: "create pods b".into(), ..Step::default() },
+        Step { send: "patch pods b".into(), body: patch, ..Step::default() },
+        Step { send: "patch pods b".into(), body: json!({"spec": {"activeDeadlineSeconds": 5}}), ..Step::default() },
+    ];
+    let revisions =
+        Some(vec![json!({"name": "b", "certainty": "certain"}), json!({"name": "b", "certainty": "possible"})]);
+    let rejects = vec![json!({"reason": "requestObject.spec.containers: has more than 2,000"})];
+    assert_eq!(Case { steps, revisions, rejects, ..Case::default() }.run(), None);
+}
+
+#[test]
 fn every_check_has_a_failing_and_a_passing_case() {
     for check in CHECKS {
         let cases = read(check.id.split('.').next().unwrap());

@@ -94,7 +94,7 @@ impl Step {
             "responseStatus": {"code": self.code.unwrap_or(if verb == "create" { 201 } else { 200 }), "message": self.message.as_deref().unwrap_or_default()},
             "requestReceivedTimestamp": time, "stageTimestamp": time,
         });
-        let bare = matches!(subresource, "binding" | "eviction");
+        let bare = matches!(subresource, "binding" | "eviction") || resource == "bindings";
         let request = if bare { self.body.clone() } else { self.request(verb, resource, name) };
         if !self.response.is_null() {
             let mut response = if matches!(verb, "create" | "update") {

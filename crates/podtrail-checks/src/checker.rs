@@ -1,10 +1,11 @@
 //! Runs the checks on an observation, and decides how certain each finding is.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use podtrail_kube::sysctl::Pattern;
 use podtrail_kube::{Container, Outline, Version};
-use podtrail_state::{Forecast, Memo, Observation, Pod};
+use podtrail_state::{Forecast, Memo, Observation, Pod, digest};
 
 use crate::{Check, Config, Finding, Findings, Rules, Severity, Sizes, Test};
 
@@ -110,19 +111,34 @@ fn run<P>(
     test: impl Fn(&P, &mut Findings),
     out: &mut Vec<Arc<Finding>>,
 ) {
-    let mut merged: Vec<Finding> = Vec::new();
+    let mut findings = Findings::new(check);
+    // Each finding with the possibility that gave it.
+    let mut givers = Vec::new();
     for (index, possibility) in possibilities.iter().enumerate() {
-        let mut findings = Findings::new(check);
         test(possibility, &mut findings);
-        for known in &mut merged {
-            known.certain &= findings.found.iter().any(|finding| finding.certain && finding.is_about_same(known));
-        }
-        for finding in findings.found {
-            if !merged.iter().any(|known| known.is_about_same(&finding)) {
-                let (certain, severity) = (finding.certain && index == 0, severity.unwrap_or(finding.severity));
-                merged.push(Finding { certain, severity, ..finding });
-            }
-        }
+        givers.resize(findings.found.len(), index);
     }
-    out.extend(merged.into_iter().map(Arc::new));
+    if !givers.is_empty() {
+        let merged = merge(findings.found.into_iter().zip(givers), possibilities.len());
+        out.extend(
+            merged.map(|finding| Arc::new(Finding { severity: severity.unwrap_or(finding.severity), ..finding })),
+        );
+    }
+}
+
+/// Keeps the first finding on each subject, in the order in which they came.
+fn merge(found: impl Iterator<Item = (Finding, usize)>, possibilities: usize) -> impl Iterator<Item = Finding> {
+    let mut places = HashMap::new();
+    let mut merged: Vec<(Finding, usize)> = Vec::new();
+    for (finding, giver) in found {
+        let place = *places.entry(digest((&finding.container, &finding.field))).or_insert(merged.len());
+        let certain = finding.certain;
+        if place == merged.len() {
+            merged.push((finding, 0));
+        }
+        // Counts the possibilities from the first that have all given it for certain.
+        let streak = &mut merged[place].1;
+        *streak += usize::from(certain && *streak == giver);
+    }
+    merged.into_iter().map(move |(finding, streak)| Finding { certain: streak == possibilities, ..finding })
 }

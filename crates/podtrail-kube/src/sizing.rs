@@ -9,6 +9,9 @@ use serde_json::Value;
 use crate::names::{is_compute, is_hugepages};
 use crate::{Misfit, Quantity, Version};
 
+/// A server takes any number in a request, and admitting and judging them takes more than linear time.
+const MOST_ENTRIES: usize = 2000;
+
 /// Quantities by resource name.
 pub type Amounts = BTreeMap<String, Quantity>;
 
@@ -76,6 +79,9 @@ impl Requirements {
     }
 
     fn write(&self, resources: &mut Value) {
+        if !resources.is_object() {
+            *resources = Value::Null;
+        }
         for side in Side::BOTH.into_iter().filter(|side| !self.side(*side).is_empty()) {
             resources[side.key()] = self.side(side).iter().map(|(name, amount)| (name, amount.to_string())).collect();
         }
@@ -173,6 +179,10 @@ impl Sizing {
             resources: Requirements,
         }
         let spec: Spec = Misfit::read(spec)?;
+        let items = spec.init_containers.iter().chain(&spec.containers);
+        if items.map(|item| 1 + item.resources.iter().count()).sum::<usize>() > MOST_ENTRIES {
+            return Err(Misfit::new("containers", "has more than 2,000 containers, requests and limits together"));
+        }
         let init = spec.init_containers.into_iter();
         let init = init.map(|item| (if item.restart_policy == "Always" { Role::Sidecar } else { Role::Init }, item));
         let all = init.chain(spec.containers.into_iter().map(|item| (Role::Regular, item)));

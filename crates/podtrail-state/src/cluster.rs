@@ -6,7 +6,7 @@ use podtrail_audit::{Event, Micros, Stage, Verb};
 use podtrail_kube::admission::{Account, PriorityClass, RuntimeClass};
 use podtrail_kube::{Misfit, Version};
 
-use crate::kind::{Resource, kind_of};
+use crate::kind::{Kind, Resource, kind_of};
 use crate::namespace::Closing;
 use crate::persist::Saved;
 use crate::server::{Node, Server};
@@ -174,6 +174,7 @@ impl Cluster {
     pub(crate) fn write(&mut self, turn: &mut Turn<'_>, resource: Option<Resource>) -> Result<(), Misfit> {
         match resource {
             Some(Resource::Tracked(kind)) => self.write_tracked(turn, kind)?,
+            Some(Resource::Binding) => self.write_tracked(turn, Kind::Pod)?,
             Some(Resource::Namespace) => self.write_namespace(turn)?,
             Some(resource) => self.write_supporting(turn, resource)?,
             None => {}

@@ -79,7 +79,7 @@ impl Cluster {
 
     pub(crate) fn knows_limit_ranges(&self, namespace: &str) -> bool {
         self.seen_whole.get(CLUSTER_WIDE, namespace).is_some()
-            && self.limit_ranges.within(namespace).all(|(_, kept)| kept.whole)
+            && self.limit_ranges.unordered(namespace).all(|(_, kept)| kept.whole)
     }
 
     /// Works out what admission makes of a pod.

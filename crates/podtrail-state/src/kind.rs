@@ -63,6 +63,8 @@ pub(crate) enum Resource {
     Quota,
     LimitRange,
     Service,
+    /// The older way to bind a pod, which some schedulers still use.
+    Binding,
     Tracked(Kind),
 }
 
@@ -84,6 +86,7 @@ impl Resource {
             ("", "persistentvolumeclaims") => Self::Claim,
             ("", "persistentvolumes") => Self::Volume,
             ("", "serviceaccounts") => Self::Account,
+            ("", "bindings") => Self::Binding,
             ("", "services") => Self::Service,
             ("scheduling.k8s.io", "priorityclasses") => Self::PriorityClass,
             ("node.k8s.io", "runtimeclasses") => Self::RuntimeClass,

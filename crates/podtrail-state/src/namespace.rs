@@ -221,7 +221,7 @@ impl Cluster {
     }
 
     fn timers(&self) -> impl Iterator<Item = (Micros, &str)> {
-        self.closing.within(CLUSTER_WIDE).filter_map(|(name, closing)| match closing {
+        self.closing.unordered(CLUSTER_WIDE).filter_map(|(name, closing)| match closing {
             Closing::Terminating { due, .. } => Some(((*due)?, name)),
             Closing::Gone { .. } => None,
         })

@@ -19,10 +19,8 @@ pub fn need(head: &Head<'_>) -> Need {
         // Old servers give the reason for a refusal only in the response.
         _ if namespaced && matches!(head.code, 403 | 404) => Need::Whole,
         (Some(Resource::Tracked(kind)), "status") if kind != Kind::Pod && head.code < 300 => Need::Later,
-        (Some(_), "status") if head.code >= 300 => for_version,
-        (Some(_), "" | "status" | "binding" | "eviction" | "resize" | "ephemeralcontainers" | "finalize") => {
-            Need::Whole
-        }
+        (Some(Resource::Tracked(_) | Resource::Namespace | Resource::Node), "status") if head.code < 300 => Need::Whole,
+        (Some(_), "" | "binding" | "eviction" | "resize" | "ephemeralcontainers" | "finalize") => Need::Whole,
         // Anything may be created in a namespace that should be closed to it.
         _ if namespaced && (head.verb == Verb::Create || head.code == 201) => Need::Metadata,
         _ => for_version,

@@ -7,8 +7,8 @@ use crate::{Cause, Fleet, Forecast, Metadata, Namespace, NodeInfo, Quota, Reques
 
 /// Judges and records observations.
 pub trait Observer {
-    /// Returns a fingerprint of each finding. `known` has those that were reported of the object before. Without a
-    /// revision only new ones are news, and a [`Change::Reevaluated`] that gives the same ones did not happen.
+    /// Returns a sorted fingerprint of each finding. `known` has those that were reported of the object before.
+    /// Without a revision only new ones are news, and a [`Change::Reevaluated`] that gives the same ones did not happen.
     fn observe(&mut self, observation: &Observation<'_>, known: &[u64]) -> Vec<u64>;
 
     /// Notes something that the log could not show.
@@ -27,6 +27,8 @@ pub enum Gap {
     Nameless,
     /// A patch did not fit the last known spec, or could be read in two ways.
     Patch,
+    /// A patch changed an object whose spec the log has not shown.
+    Unknown,
     /// The namespace is older than the log, so its LimitRanges are not all known.
     LimitRanges,
 }

@@ -29,8 +29,9 @@ pub(crate) enum Patch {
 }
 
 impl Patch {
+    /// None if the request has no body, or one too large to apply.
     pub(crate) fn read(request: &Request<'_>) -> Option<Self> {
-        let body: Value = serde_json::from_str(request.event.request.as_ref()?).ok()?;
+        let body: Value = serde_json::from_str(request.event.request.as_ref()?).ok().filter(patch::is_within_limit)?;
         let manager = request.parameter("fieldManager");
         let whole = body["apiVersion"].is_string() && body["kind"].is_string();
         let applies = request.creates()
@@ -53,6 +54,18 @@ impl Patch {
                 .iter()
                 .any(|operation| operation["path"].as_str().is_some_and(|path| path.starts_with(pointer))),
             Self::Strategic(body) | Self::Ambiguous(body) => body.pointer(pointer).is_some(),
+            Self::Apply { .. } => false,
+        }
+    }
+
+    /// Whether it is sure to leave alone what lies under `pointer`. An apply can remove what it does not name.
+    pub(crate) fn avoids(&self, pointer: &str) -> bool {
+        match self {
+            Self::Json(operations) => {
+                let paths = operations.iter().flat_map(|operation| [&operation["path"], &operation["from"]]);
+                !paths.filter_map(Value::as_str).any(|path| path.starts_with(pointer) || pointer.starts_with(path))
+            }
+            Self::Strategic(body) | Self::Ambiguous(body) => body.pointer(pointer).is_none(),
             Self::Apply { .. } => false,
         }
     }

@@ -192,10 +192,10 @@ impl<'a> Request<'a> {
     }
 
     /// Whether a `deletecollection` selects an object. None if that depends on a label or field that is not known.
-    pub(crate) fn selects<'v>(
+    pub(crate) fn selects(
         &self,
         labels: Option<&podtrail_kube::Labels>,
-        fields: &[(&str, &'v str)],
+        fields: &[(&str, &str)],
     ) -> Option<bool> {
         let [by_label, by_field] =
             ["labelSelector", "fieldSelector"].map(|name| self.parameter(name).unwrap_or_default());

@@ -154,13 +154,13 @@ impl Cluster {
     pub(crate) fn current_fleet(&self) -> Fleet {
         let kubelet = |kept: &Kept<Node>| kept.value.status.node_info.kubelet_version.parse::<Version>().ok();
         let is_told = |kept: &Kept<Node>| kept.whole || !kept.value.status.node_info.kubelet_version.is_empty();
-        let told = self.nodes.within(CLUSTER_WIDE).filter(|(_, kept)| is_told(kept));
+        let told = self.nodes.unordered(CLUSTER_WIDE).filter(|(_, kept)| is_told(kept));
         Fleet {
             oldest: told
                 .map(|(name, kept)| (kubelet(kept), name))
                 .min()
                 .map(|(version, name)| (name.to_owned(), version)),
-            complete: self.server.all_nodes_known && self.nodes.within(CLUSTER_WIDE).all(|(_, kept)| is_told(kept)),
+            complete: self.server.all_nodes_known && self.nodes.unordered(CLUSTER_WIDE).all(|(_, kept)| is_told(kept)),
         }
     }
 }

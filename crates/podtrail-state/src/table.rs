@@ -1,7 +1,5 @@
 //! Objects by namespace and name, with a note of which have changed since they were saved.
 
-use std::collections::BTreeMap;
-
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
@@ -11,7 +9,7 @@ type Key = (CompactString, CompactString);
 pub(crate) const CLUSTER_WIDE: &str = "";
 
 pub(crate) struct Table<V> {
-    scopes: HashMap<CompactString, BTreeMap<CompactString, V>>,
+    scopes: HashMap<CompactString, HashMap<CompactString, V>>,
     changed: HashSet<Key>,
 }
 
@@ -47,9 +45,16 @@ impl<V> Table<V> {
         Some(value)
     }
 
+    /// A scope's entries, in no order.
+    pub(crate) fn unordered(&self, scope: &str) -> impl Iterator<Item = (&str, &V)> + use<'_, V> {
+        self.scopes.get(scope).into_iter().flatten().map(|(name, value)| (name.as_str(), value))
+    }
+
     /// A scope's entries, by name.
     pub(crate) fn within(&self, scope: &str) -> impl Iterator<Item = (&str, &V)> + use<'_, V> {
-        self.scopes.get(scope).into_iter().flatten().map(|(name, value)| (name.as_str(), value))
+        let mut entries: Vec<_> = self.unordered(scope).collect();
+        entries.sort_unstable_by_key(|(name, _)| *name);
+        entries.into_iter()
     }
 
     /// A scope's names, for a caller that goes on to change the table.
@@ -64,25 +69,25 @@ impl<V> Table<V> {
     }
 
     pub(crate) fn clear(&mut self, scope: &str) {
-        let names = self.scopes.remove(scope).into_iter().flat_map(BTreeMap::into_keys);
+        let names = self.scopes.remove(scope).into_iter().flat_map(HashMap::into_keys);
         self.changed.extend(names.map(|name| (scope.into(), name)));
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&V) -> bool) {
         self.scopes.retain(|scope, values| {
-            self.changed.extend(values.extract_if(.., |_, value| !keep(value)).map(|(name, _)| (scope.clone(), name)));
+            self.changed.extend(values.extract_if(|_, value| !keep(value)).map(|(name, _)| (scope.clone(), name)));
             !values.is_empty()
         });
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.scopes.values().map(BTreeMap::len).sum()
+        self.scopes.values().map(HashMap::len).sum()
     }
 
     /// What a save must write: every entry, or each that changed, with none for one that has gone.
     pub(crate) fn unsaved(&self, whole: bool) -> Vec<(&str, &str, Option<&V>)> {
         let mut entries: Vec<_> = if whole {
-            let all = self.scopes.keys().flat_map(|scope| self.within(scope).map(move |entry| (scope, entry)));
+            let all = self.scopes.keys().flat_map(|scope| self.unordered(scope).map(move |entry| (scope, entry)));
             all.map(|(scope, (name, value))| (scope.as_str(), name, Some(value))).collect()
         } else {
             self.changed.iter().map(|(scope, name)| (scope.as_str(), name.as_str(), self.get(scope, name))).collect()

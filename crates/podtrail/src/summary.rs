@@ -46,6 +46,11 @@ fn limit(gap: Gap, count: u64) -> Limit {
             "pods whose generated name is only in the response, and whose lives could not be followed",
             "log pod creates at level RequestResponse",
         ),
+        Gap::Unknown => (
+            "unknown_object",
+            "patches to pods or workloads whose specs the log has not shown, which were not checked",
+            "pass --snapshot, or log at level RequestResponse",
+        ),
         Gap::LimitRanges => (
             "unknown_limit_ranges",
             "specs in namespaces whose LimitRanges are not all known, where missing resources are only possible",

@@ -42,6 +42,9 @@
       annotated: {dapr.io/enabled: "true"}
       event: {annotations: {mutation.webhook.admission.k8s.io/round_0_index_0: '{"mutated": true}'}}
   findings: [{certainty: possible}]
+- case: a webhook's patch makes nonsense of the pod
+  steps: [{send: create pods p, webhook: [{op: add, path: /spec/containers/0/resources, value: [{cpu: "1"}]}, {op: add, path: /spec/volumes, value: 7}]}]
+  revisions: [{change: created, certainty: possible}]
 - case: a LimitRange without a body makes its namespace's defaults unknown, until it is deleted
   check: resource.memory-limit-missing
   steps:

@@ -20,6 +20,9 @@
     - {send: create pods/binding p, user: scheduler, body: {target: {name: node-1}}}
     - {send: create pods p}
   revisions: [{change: created, sequence: 1}, {change: scheduled, sequence: 2, user: scheduler}]
+- case: a binding by its own resource
+  steps: [{send: create pods p}, {send: create bindings p, body: {target: {name: node-1}}}]
+  revisions: [{change: created}, {change: scheduled, kind: Pod, node: node-1}]
 - case: deletecollection takes what its selectors match
   steps:
     - {send: create pods a, body: {metadata: {labels: {tier: web}}}}

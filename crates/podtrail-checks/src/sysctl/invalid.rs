@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use crate::annotation_field;
 use podtrail_kube::{Version, sysctl};
 
@@ -20,16 +22,13 @@ securityContext:
 };
 
 fn test(view: &View<'_>, server: &Version, findings: &mut Findings) {
-    let mut earlier = Vec::new();
+    let mut earlier = BTreeSet::new();
     for set in declared(view.outline, view.pod.annotations, server) {
         let fault = match set.name {
             name if !sysctl::is_valid(name, server) => "is not a valid name",
-            name if earlier.contains(&name) => "is set twice",
+            name if !earlier.insert(name) => "is set twice",
             _ if view.outline.windows => "cannot be set for a Windows pod",
-            name => {
-                earlier.push(name);
-                continue;
-            }
+            _ => continue,
         };
         findings.add(set.field(), set.value, format!("sysctl {} {fault}", set.name));
     }

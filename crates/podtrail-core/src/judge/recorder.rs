@@ -56,7 +56,9 @@ impl Observer for Recorder<'_> {
         if let Some(revision) = &seen.revision {
             self.revision(seen, revision, id);
         }
-        for finding in findings.iter().filter(|finding| change.is_some() || !known.contains(&fingerprint(finding))) {
+        for finding in
+            findings.iter().filter(|finding| change.is_some() || known.binary_search(&fingerprint(finding)).is_err())
+        {
             self.finding(seen, finding, id);
         }
         found

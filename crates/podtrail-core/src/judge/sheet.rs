@@ -110,7 +110,10 @@ impl Row<'_> {
 
     /// A hash, as 32 hexadecimal digits.
     pub(super) fn id(&mut self, id: Option<u128>) -> &mut Self {
-        self.shown(id.map(Hex))
+        let digits = id.map(|id| {
+            std::array::from_fn::<_, 32, _>(|place| b"0123456789abcdef"[(id >> (124 - 4 * place)) as usize % 16])
+        });
+        self.texts([digits.as_ref().and_then(|digits| str::from_utf8(digits).ok()).unwrap_or_default()])
     }
 
     /// An integer or a time.
@@ -160,13 +163,5 @@ impl Row<'_> {
         }
         builder.append(present);
         self
-    }
-}
-
-struct Hex(u128);
-
-impl Display for Hex {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:016x}{:016x}", (self.0 >> 64) as u64, self.0 as u64)
     }
 }

@@ -29,10 +29,9 @@ impl Keys {
 
     /// Whether two items are the same one. In a list of strings, an item is its own key.
     pub(super) fn same(self, a: &Value, b: &Value) -> bool {
-        let part = |item: &Value, key: &str| match item.get(key) {
-            None if key == "protocol" => Value::from("TCP"),
-            value => value.cloned().unwrap_or_default(),
-        };
+        fn part<'a>(item: &'a Value, key: &str) -> &'a Value {
+            if key == "protocol" && item[key] == "TCP" { &Value::Null } else { &item[key] }
+        }
         if self.0.is_empty() { a == b } else { self.0.iter().all(|key| part(a, key) == part(b, key)) }
     }
 

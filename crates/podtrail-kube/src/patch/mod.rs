@@ -18,6 +18,15 @@ use crate::defaults::CONTAINER_LISTS;
 #[error("the patch does not fit the object")]
 pub struct Unfit;
 
+/// Whether a patch is small enough to merge: no list in it has more than 1,000 items. Merging is quadratic.
+pub fn is_within_limit(patch: &Value) -> bool {
+    match patch {
+        Value::Array(items) => items.len() <= 1000 && items.iter().all(is_within_limit),
+        Value::Object(fields) => fields.values().all(is_within_limit),
+        _ => true,
+    }
+}
+
 /// Whether validation could pass a PodSpec, as far as reading a patch as the wrong kind would spoil it.
 pub fn is_plausible(spec: &Value) -> bool {
     fn items<'a>(parent: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {

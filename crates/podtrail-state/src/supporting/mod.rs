@@ -79,7 +79,7 @@ impl Cluster {
                 self.keep(turn, |c| &c.runtime_classes, |c| &mut c.runtime_classes, |_, _| Fact::None)
             }
             Resource::Service => self.check_service(turn),
-            Resource::Namespace | Resource::Node | Resource::Tracked(_) => Ok(()),
+            Resource::Namespace | Resource::Node | Resource::Binding | Resource::Tracked(_) => Ok(()),
         }
     }
 

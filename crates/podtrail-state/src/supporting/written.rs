@@ -83,7 +83,10 @@ impl Cluster {
         match (&event.request, event.verb) {
             (Some(text), Verb::Create | Verb::Update) => (document, whole) = (body::tree(text)?, true),
             (Some(_), Verb::Patch) => {
-                let Some(patch) = Patch::read(request) else { return Ok(()) };
+                let Some(patch) = Patch::read(request) else {
+                    written.kept.whole = false;
+                    return Ok(());
+                };
                 whole &= self.patch(&mut document, &patch, None, &mut written.kept.managers, false).is_ok();
                 whole |= T::is_set_whole_by(&patch);
             }

@@ -174,7 +174,8 @@ impl Cluster {
     pub(crate) fn write_tracked(&mut self, turn: &mut Turn<'_>, kind: Kind) -> Result<(), Misfit> {
         let request = turn.request;
         let place = Place { kind, namespace: request.namespace(), name: request.name() };
-        match (request.event.verb, &*request.event.object.subresource) {
+        let object = &request.event.object;
+        match (request.event.verb, if object.resource == "bindings" { "binding" } else { &object.subresource }) {
             (Verb::Create | Verb::Update | Verb::Patch, "" | "resize" | "ephemeralcontainers") => {
                 self.write_spec(turn, place)
             }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::draft::Draft;
 use super::{Content, Doubt, Place, Tracked};
-use crate::body::{self, Body};
+use crate::body::{self, Body, Header};
 use crate::kind::Kind;
 use crate::patching::{Patch, place as put};
 use crate::spec::{Env, Spec, SpecText};
@@ -27,7 +27,14 @@ impl Cluster {
         };
         Ok(rebuilt.unwrap_or_else(|| {
             let mut draft = Draft::unseen(request, known.map(|known| known.content.clone()).unwrap_or_default());
-            draft.doubt(request, if event.truncated { Gap::Truncated } else { Gap::NoBody });
+            draft.doubt(
+                request,
+                match event.request {
+                    _ if event.truncated => Gap::Truncated,
+                    Some(_) => Gap::Patch,
+                    None => Gap::NoBody,
+                },
+            );
             draft
         }))
     }
@@ -84,39 +91,39 @@ impl Cluster {
     fn patched(&self, request: &Request<'_>, place: Place<'_>, known: Option<&Tracked>, patch: &Patch) -> Draft {
         let kind = place.kind;
         let mut kept = Draft::unseen(request, known.map(|known| known.content.clone()).unwrap_or_default());
-        let before = document(kind, &kept.content, None);
-        let (mut after, mut managers) = (before.clone(), kept.content.managers.clone());
         let fresh = known.is_some_and(|known| !known.adopted);
-        let mut fitted = self.patch(&mut after, patch, Some(kind), &mut managers, fresh).is_ok();
+        let unhooked = !Webhooks::read(request.annotations()).changed_anything();
+        // Most patches scale, label or finalize, and the spec need not be unpacked for them.
+        let outside = unhooked && patch.avoids(if kind == Kind::Pod { kind.spec() } else { kind.template() });
+        let before =
+            if outside { json!({"metadata": kept.content.metadata}) } else { document(kind, &kept.content, None) };
+        let (mut after, mut managers) = (before.clone(), kept.content.managers.clone());
+        let fitted = self.patch(&mut after, patch, Some(kind), &mut managers, fresh).is_ok();
         let mut rival =
             second_reading(kind, &before, patch).filter(|rival| spec_of(kind, rival) != spec_of(kind, &after));
-        if rival.is_some() && !patch::is_plausible(spec_of(kind, &after)) {
-            after = rival.take().unwrap_or_default();
+        if !patch::is_plausible(spec_of(kind, &after)) {
+            after = rival.take().unwrap_or(after);
         }
+        let unchanged =
+            outside || (fitted && unhooked && kind == Kind::Pod && spec_of(kind, &after) == spec_of(kind, &before));
         // An apply can stand for an unknown object, although other managers may have added to it.
-        let stands_in = matches!(patch, Patch::Apply { .. }) && patch::is_plausible(spec_of(kind, &after));
-        let unchanged = spec_of(kind, &after) == spec_of(kind, &before)
-            && !Webhooks::read(request.annotations()).changed_anything();
+        let is_whole = kept.content.form.is_some()
+            || (matches!(patch, Patch::Apply { .. }) && patch::is_plausible(spec_of(kind, &after)));
         let creates = request.creates() || (known.is_none() && !request.is_accepted());
         let same_env = env_names(spec_of(kind, &before)) == env_names(spec_of(kind, &after));
-        fitted &= kept.content.form.is_some() || stands_in;
+        let header = Misfit::read::<Header, _>(&after["metadata"]);
 
-        let text = after.to_string();
-        let settled = if fitted && !(unchanged && kind == Kind::Pod) {
-            self.settle(request, place, after, creates)
-        } else {
-            None
-        };
-        let Some(mut draft) = settled else {
+        let settled = (fitted && is_whole && !unchanged).then(|| self.settle(request, place, after, creates));
+        let Some(mut draft) = settled.flatten() else {
             // Keep the last known spec, and take what the patch did to the metadata.
-            if let Ok(body) = Body::read(&text, kind) {
-                kept.take_header(&body.header, &self.settings.watched);
+            if let Ok(header) = header {
+                kept.take_header(&header, &self.settings.watched);
                 kept.evidence = Evidence::Reconstructed;
             }
             kept.content.managers = managers;
-            if !unchanged || (!fitted && kept.content.form.is_some()) {
+            if !unchanged {
                 kept.changes_spec = request.is_accepted();
-                kept.doubt(request, if kept.content.form.is_some() { Gap::Patch } else { Gap::NoBody });
+                kept.doubt(request, if is_whole { Gap::Patch } else { Gap::Unknown });
             }
             return kept;
         };

@@ -37,7 +37,7 @@ fn grave(place: Place<'_>) -> CompactString {
 
 impl Cluster {
     pub(super) fn tombstone(&self, place: Place<'_>) -> Option<&Tombstone> {
-        self.tombstones.within(place.namespace).next()?;
+        self.tombstones.unordered(place.namespace).next()?;
         self.tombstones.get(place.namespace, &grave(place))
     }
 
