@@ -1,5 +1,8 @@
 //! Reading request and response bodies, no further than is needed.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use chrono::DateTime;
 use compact_str::CompactString;
 use podtrail_audit::Micros;
@@ -7,9 +10,12 @@ use podtrail_kube::{Labels, Misfit, Qos, defaults};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use sonic_rs::LazyValue;
+use sonic_rs::{JsonValueTrait, LazyValue};
+use xxhash_rust::xxh3::xxh3_128;
 
+use crate::Memo;
 use crate::kind::Kind;
+use crate::spec::mask_token;
 
 /// Reads a part of a body. The slow second try tolerates nulls, and finds the field at fault.
 pub(crate) fn read<T: DeserializeOwned>(text: &str) -> Result<T, Misfit> {
@@ -87,7 +93,7 @@ pub(crate) struct Header {
     labels: Labels,
     annotations: Labels,
     #[serde(deserialize_with = "or_default")]
-    finalizers: Vec<String>,
+    pub(crate) finalizers: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     owner_references: Vec<Owner>,
 }
@@ -141,6 +147,25 @@ pub(crate) struct Top {
     pub(crate) metadata: Header,
 }
 
+impl Top {
+    /// Reads a body no further than its metadata, and gives the text after that. None if it is at all unusual.
+    pub(crate) fn peek(text: &str) -> Option<(Self, &str)> {
+        let kind = sonic_rs::get(text, ["kind"]).ok()?.as_str()?.into();
+        let metadata = sonic_rs::get(text, ["metadata"]).ok()?;
+        let rest = &text[span(metadata.as_raw_str(), text)?.end..];
+        Some((Self { kind, metadata: sonic_rs::from_str(metadata.as_raw_str()).ok()? }, rest))
+    }
+}
+
+/// Where `part` stands in `whole`, if it is a slice of it.
+fn span(part: &str, whole: &str) -> Option<Range<usize>> {
+    let start = part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
+    (start + part.len() <= whole.len()).then_some(start..start + part.len())
+}
+
+/// Where a pod's `spec` and `status` stand in the text after its metadata, by a hash of that text.
+pub(crate) type Layouts = Memo<Option<[Range<usize>; 2]>>;
+
 /// A pod or workload, with its PodSpec left as text.
 pub(crate) struct Body<'a> {
     pub(crate) kind: CompactString,
@@ -148,8 +173,8 @@ pub(crate) struct Body<'a> {
     /// A workload's `template.metadata`.
     pub(crate) template: Header,
     /// None if the body is something else, such as a Status or a PartialObjectMetadata.
-    spec: Option<LazyValue<'a>>,
-    status: Option<LazyValue<'a>>,
+    spec: Option<Cow<'a, str>>,
+    status: Option<Cow<'a, str>>,
 }
 
 #[derive(Deserialize)]
@@ -174,23 +199,38 @@ struct WorkloadSpec<'a> {
 
 impl<'a> Body<'a> {
     pub(crate) fn read(text: &'a str, kind: Kind) -> Result<Self, Misfit> {
+        let raw = |value: Option<LazyValue<'a>>| value.map(|value| value.as_raw_cow());
         let mut body = if kind == Kind::Pod {
             let Layer { kind, metadata, spec, status } = borrow(text)?;
-            Self { kind, header: metadata, template: Header::default(), spec, status }
+            Self { kind, header: metadata, template: Header::default(), spec: raw(spec), status: raw(status) }
         } else {
             let top: Layer<'_, WorkloadSpec<'_>> = borrow(text)?;
             let holder =
                 if kind == Kind::CronJob { top.spec.and_then(|spec| spec.job_template?.spec) } else { top.spec };
             let (template, spec) =
                 holder.and_then(|spec| spec.template).map(|pod| (pod.metadata, pod.spec)).unwrap_or_default();
-            Self { kind: top.kind, header: top.metadata, template, spec, status: None }
+            Self { kind: top.kind, header: top.metadata, template, spec: raw(spec), status: None }
         };
         body.spec.take_if(|_| !body.kind.is_empty() && body.kind != kind.name());
         Ok(body)
     }
 
+    /// The same for a pod that is being created. After the metadata its text is that of its replicas, so that part
+    /// need be passed over only once.
+    pub(crate) fn read_new_pod(text: &'a str, layouts: &Layouts) -> Result<Self, Misfit> {
+        let known = Top::peek(text).filter(|(top, _)| top.kind == "Pod").and_then(|(top, rest)| {
+            let layout = layouts.get(xxh3_128(mask_token(rest).0.as_bytes()), || {
+                let body = Self::read(text, Kind::Pod).ok()?;
+                Some([span(&body.spec?, rest)?, span(&body.status?, rest)?])
+            });
+            let [spec, status] = layout?.map(|span| rest.get(span).map(Cow::from));
+            Some(Self { kind: top.kind, header: top.metadata, template: Header::default(), spec, status })
+        });
+        known.map_or_else(|| Self::read(text, Kind::Pod), Ok)
+    }
+
     pub(crate) fn spec(&self) -> Option<&str> {
-        self.spec.as_ref().map(LazyValue::as_raw_str)
+        self.spec.as_deref()
     }
 
     /// Whether it has the object's metadata, with or without the rest.
@@ -199,7 +239,7 @@ impl<'a> Body<'a> {
     }
 
     pub(crate) fn pod_status(&self) -> Result<PodStatus, Misfit> {
-        let text = self.status.as_ref().filter(|_| self.kind != "Status").map(LazyValue::as_raw_str);
+        let text = self.status.as_deref().filter(|_| self.kind != "Status");
         text.map_or(Ok(PodStatus::default()), |text| read(text).map_err(|misfit| misfit.within("status")))
     }
 }

@@ -6,6 +6,7 @@ use podtrail_audit::{Event, Micros, Stage, Verb};
 use podtrail_kube::admission::{Account, PriorityClass, RuntimeClass};
 use podtrail_kube::{Misfit, Version};
 
+use crate::body::Layouts;
 use crate::kind::{Kind, Resource, kind_of};
 use crate::namespace::Closing;
 use crate::persist::Saved;
@@ -63,6 +64,7 @@ pub struct Cluster {
     pub(crate) fleet: Fleet,
     pub(crate) next_timer: Option<Micros>,
     pub(crate) specs: Specs,
+    pub(crate) layouts: Layouts,
     pub(crate) forecasts: Memo<Result<Arc<Forecast>, Misfit>>,
     pub(crate) saved: Saved,
 }

@@ -192,11 +192,7 @@ impl<'a> Request<'a> {
     }
 
     /// Whether a `deletecollection` selects an object. None if that depends on a label or field that is not known.
-    pub(crate) fn selects(
-        &self,
-        labels: Option<&podtrail_kube::Labels>,
-        fields: &[(&str, &str)],
-    ) -> Option<bool> {
+    pub(crate) fn selects(&self, labels: Option<&podtrail_kube::Labels>, fields: &[(&str, &str)]) -> Option<bool> {
         let [by_label, by_field] =
             ["labelSelector", "fieldSelector"].map(|name| self.parameter(name).unwrap_or_default());
         let field = |key: &str| fields.iter().find(|(known, _)| *known == key).map(|(_, value)| *value);

@@ -75,7 +75,8 @@ impl Cluster {
     /// The object after a create, update or patch.
     pub(super) fn draft(&self, request: &Request<'_>, place: Place<'_>) -> Result<Draft, Misfit> {
         let in_response = |misfit: Misfit| misfit.within("responseObject");
-        let response = request.response().map(|text| Body::read(text, place.kind)).transpose().map_err(in_response)?;
+        let response =
+            request.response().map(|text| self.body(request, place.kind, text)).transpose().map_err(in_response)?;
         let Some(body) = response.as_ref().filter(|body| body.spec().is_some()) else {
             let mut draft = self.rebuild(request, place)?;
             if let Some(body) = response.filter(Body::has_metadata) {
@@ -87,6 +88,14 @@ impl Cluster {
         self.compare_with_request(&mut draft, request, place, &body.header)
             .map_err(|misfit| misfit.within("requestObject"))?;
         Ok(draft)
+    }
+
+    pub(super) fn body<'a>(&self, request: &Request<'_>, kind: Kind, text: &'a str) -> Result<Body<'a>, Misfit> {
+        if kind == Kind::Pod && request.creates() {
+            Body::read_new_pod(text, &self.layouts)
+        } else {
+            Body::read(text, kind)
+        }
     }
 
     /// The object in a response.
@@ -151,7 +160,7 @@ impl Cluster {
             draft.content.managers = known.map(|known| known.content.managers.clone()).unwrap_or_default();
             self.note_manager(&mut draft.content.managers, &patch, kind);
         } else if kind == Kind::Pod && request.creates() {
-            let body = Body::read(text, kind)?;
+            let body = self.body(request, kind, text)?;
             let mut asked = self.read(request, kind, &body)?;
             // A webhook's patch may not fit our model of the pod, but the response stands all the same.
             let predicted = self.admit(&mut asked, request, place, Some(&body.header)).ok().and(asked.forecast);

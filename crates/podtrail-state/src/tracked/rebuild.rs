@@ -41,7 +41,7 @@ impl Cluster {
 
     /// A create or update. The server logs its body decoded, and so with API defaults.
     fn replaced(&self, request: &Request<'_>, place: Place<'_>, text: &str) -> Result<Option<Draft>, Misfit> {
-        let body = Body::read(text, place.kind)?;
+        let body = self.body(request, place.kind, text)?;
         if body.spec().is_none() {
             return Ok(None);
         }

@@ -6,7 +6,7 @@ use podtrail_kube::Misfit;
 use serde::{Deserialize, Serialize};
 
 use super::report::Report;
-use super::{Content, Place};
+use super::{Content, Place, Tracked};
 use crate::body::{self, Body, Top};
 use crate::cluster::Turn;
 use crate::kind::Kind;
@@ -44,37 +44,27 @@ impl Cluster {
     /// A delete or an eviction.
     pub(super) fn delete(&mut self, turn: &mut Turn<'_>, place: Place<'_>) -> Result<(), Misfit> {
         let (request, event) = (turn.request, turn.request.event);
-        let in_response = |misfit: Misfit| misfit.within("responseObject");
-        let evicts = !event.object.subresource.is_empty();
-        let Some(body) = request
-            .response()
-            .filter(|_| !evicts)
-            .map(|text| Body::read(text, place.kind))
-            .transpose()
-            .map_err(in_response)?
-        else {
+        let Some(text) = request.response().filter(|_| event.object.subresource.is_empty()) else {
             self.delete_unseen(turn, place);
             return Ok(());
         };
-        let known = self.tracked(place);
-        if body.spec().is_some()
-            && known.is_none_or(|known| known.content.is_unsure() || known.content.is_other_than(&body.header.uid))
+        let in_response = |misfit: Misfit| misfit.within("responseObject");
+        let top = Top::peek(text).map_or_else(|| body::read(text), |(top, _)| Ok(top));
+        let Top { kind, metadata: header } = top.map_err(in_response)?;
+        if self.tracked(place).is_none_or(|known| known.content.is_unsure() || known.content.is_other_than(&header.uid))
         {
-            let draft = self.stored(request, place.kind, &body).map_err(in_response)?;
-            self.store(turn, place.kind, draft);
+            let draft = Body::read(text, place.kind).and_then(|body| self.stored(request, place.kind, &body));
+            if let Some(draft) = Some(draft.map_err(in_response)?).filter(|draft| draft.content.form.is_some()) {
+                self.store(turn, place.kind, draft);
+            }
         }
-        let metadata = body.header.metadata(&self.settings.watched);
-        let Some(known) = self
-            .tracked_mut(place)
-            .filter(|known| known.born <= event.time && !known.content.is_other_than(&body.header.uid))
-        else {
-            return Ok(());
-        };
+        let is_it = |known: &&mut Tracked| known.born <= event.time && !known.content.is_other_than(&header.uid);
+        let Some(known) = self.tracked_mut(place).filter(is_it) else { return Ok(()) };
         // A Status is the answer when the object went at once.
-        if !body.has_metadata() || (metadata.finalizers.is_empty() && !body.header.is_in_grace()) {
+        if kind == "Status" || (header.finalizers.is_empty() && !header.is_in_grace()) {
             self.remove(turn, place, Evidence::Stored);
         } else {
-            (known.content.due, known.content.metadata.finalizers) = (body.header.is_due(), metadata.finalizers);
+            (known.content.due, known.content.metadata.finalizers) = (header.is_due(), header.finalizers);
         }
         Ok(())
     }
