@@ -6,7 +6,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryPool, MemoryReservation, UnboundedMemoryPool};
 
 /// What one core's part of a sort or an aggregation may hold.
-const SHARE_BYTES: usize = 96 << 20;
+const SHARE_BYTES: usize = 32 << 20;
 
 /// Holds to a limit whatever can spill, and nothing else. DataFusion's own pools would fail a large lake's joins.
 #[derive(Debug, Default)]

@@ -66,7 +66,9 @@ impl Session {
         now: DateTime<Utc>,
     ) -> Result<Self> {
         let config = SessionConfig::new().set_str("datafusion.execution.time_zone", "UTC");
-        let as_written = config.clone().set_bool("datafusion.optimizer.join_reordering", false);
+        // Each join of the view makes one hash table of its first side, and streams the other past it.
+        let as_written =
+            config.clone().with_repartition_joins(false).set_bool("datafusion.optimizer.join_reordering", false);
         let workings = Engine::new(lake, &listing, as_written, Arc::new(Spilling::default()))?;
         let violations = Arc::new(Violations::new(workings, Exceptions::new(exceptions, now)));
 

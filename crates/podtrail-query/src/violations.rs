@@ -29,7 +29,7 @@ const SQL: &str = include_str!("../sql/violations.sql");
 /// The steps of [`SQL`] that are run once and held. DataFusion would run a step again at each mention, and keep every
 /// join's hash table until the end of the whole query.
 const HELD: &[&str] =
-    &["claims", "subjects", "doubts", "disproofs", "lives", "replacements", "episodes", "ends", "violations"];
+    &["claims", "subjects", "doubts", "disproofs", "lives", "replacements", "spans", "episodes", "ends", "violations"];
 
 pub(crate) struct Violations {
     workings: Engine,
