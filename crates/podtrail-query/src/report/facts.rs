@@ -26,7 +26,7 @@ const BAR_LENGTHS: [(i64, &str); 9] = [
 ];
 
 /// Text from a log, which is shown cut to a length that cannot swell the page.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub(super) struct Text(Option<String>);
 
 impl Text {

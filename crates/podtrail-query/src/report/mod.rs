@@ -53,7 +53,7 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// Null for a check of a newer release.
+    /// None for a check of a newer release.
     fn check(&self, id: &str) -> Option<&'static Check> {
         CHECKS.iter().copied().find(|check| check.id == id)
     }

@@ -20,7 +20,7 @@ use crate::terminal::plain;
                         `podtrail query 'DESCRIBE violations'` lists the columns of one.")]
 pub(crate) struct Args {
     /// One statement that only reads, or - for standard input
-    #[arg(group = "question")]
+    #[arg(group = "question", allow_hyphen_values = true, value_parser = statement)]
     sql: Option<String>,
     /// Run a named query
     #[arg(long, group = "question")]
@@ -36,6 +36,12 @@ pub(crate) struct Args {
     format: Format,
     #[command(flatten)]
     lake: LakeArgs,
+}
+
+/// SQL may begin with a `--` comment. A single word that does is a misspelt flag.
+fn statement(text: &str) -> Result<String, &'static str> {
+    let is_flag = text.len() > 1 && text.starts_with('-') && !text.contains(char::is_whitespace);
+    if is_flag { Err("there is no such flag") } else { Ok(text.to_owned()) }
 }
 
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
