@@ -1,1 +1,61 @@
 //! The sample log, replayed and asked.
+
+use serde_json::{Value, json};
+
+use crate::story::{Folder, assert_has};
+use crate::support::sample_path;
+
+fn replayed() -> Folder {
+    let lake = Folder::new();
+    lake.run(&["replay", sample_path().to_str().unwrap()]);
+    lake
+}
+
+#[test]
+fn it_shows_who_removed_a_memory_limit() {
+    let lake = replayed();
+    assert_eq!(
+        lake.ask("SELECT check_id, status, introduced_by, pods FROM violations WHERE workload_name = 'checkout'"),
+        [
+            json!({"check_id": "resource.memory-limit-missing", "status": "open", "introduced_by": "developer", "pods": 3})
+        ]
+    );
+    let removal =
+        "updated by developer\n  - containers[app].resources.limits.memory: 64Mi\n  found resource.memory-limit";
+    assert_has(&lake.run(&["history", "shop", "deploy/checkout"]), &[removal]);
+}
+
+#[test]
+fn every_named_query_is_documented_and_has_the_right_first_row() {
+    let firsts = [
+        ("open-violations", json!({"severity": "high", "check_id": "sysctl.node-unsupported"})),
+        ("open-by-team", json!({"team": "tuning", "violations": 9, "high_or_critical": 6, "workloads": 8})),
+        ("new-this-week", json!({"workload_name": "native-anyway"})),
+        ("time-to-fix", json!({"check_id": "sysctl.node-level", "resolved": 3})),
+        ("introduced-by", json!({"introduced_by": "developer"})),
+        ("denied-requests", json!({"name": "size-typo", "author": "developer", "requests": 1})),
+        ("admission-changes", json!({"namespace": "tuning", "source": "priority", "pods": 33})),
+        ("requests-by-namespace", json!({"namespace": "training", "pods": 10, "cpu_cores": 3.26})),
+        ("sysctls-in-use", json!({"sysctl": "kernel.msgmax", "value": "1", "pods": 3})),
+        ("sidecar-images", json!({"container": "gke-gcsfuse-sidecar", "native": true, "pods": 7})),
+    ];
+    let (lake, manual) = (replayed(), include_str!("../../docs/queries.md"));
+    let list = lake.run(&["query", "--list", "--format", "json"]);
+    assert_eq!(list.lines().count(), firsts.len());
+    for (line, (name, wanted)) in list.lines().zip(firsts) {
+        let listed: Value = serde_json::from_str(line).unwrap();
+        assert_has(manual, &[&format!("| `{name}` | {} |", listed["summary"].as_str().unwrap())]);
+        let sql = lake.run(&["query", "--name", name, "--show-sql"]).replace("now()", "TIMESTAMP '2026-12-26'");
+        let first = &lake.ask(&sql)[0];
+        assert!(wanted.as_object().unwrap().iter().all(|(column, value)| first[column] == *value), "{name}: {first}");
+    }
+}
+
+#[test]
+fn every_column_is_documented() {
+    let columns = replayed().ask("SELECT column_name FROM information_schema.columns WHERE table_schema = 'public'");
+    assert!(columns.len() > 100);
+    for column in columns {
+        assert_has(include_str!("../../docs/schema.md"), &[&format!("`{}`", column["column_name"].as_str().unwrap())]);
+    }
+}

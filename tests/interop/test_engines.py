@@ -1,0 +1,53 @@
+"""The code that docs/queries.md gives for each engine must yield podtrail's own rows."""
+
+import json
+import re
+import runpy
+from datetime import datetime
+
+import pytest
+from conftest import PROJECT, podtrail
+
+TIMES = ("first_seen", "last_seen", "resolved_at")
+
+
+def at_level_request(event):
+    if event["level"] != "RequestResponse":
+        return event
+    return {key: value for key, value in event.items() if key != "responseObject"} | {"level": "Request"}
+
+
+def run_documented(heading, lake, monkeypatch):
+    """Runs the Python under a heading, beside a lake and the project's crates, and gives its variables."""
+    manual = (PROJECT / "docs/queries.md").read_text()
+    code = re.search(rf"### {heading}\n.*?```python\n(.*?)```", manual, re.DOTALL)[1]
+    (lake.parent / "crates").symlink_to(PROJECT / "crates")
+    monkeypatch.chdir(lake.parent)
+    (script := lake.with_name("example.py")).write_text(code)
+    return runpy.run_path(str(script))
+
+
+def duckdb_rows(lake, monkeypatch):
+    rows = run_documented("DuckDB", lake, monkeypatch)["db"].sql("SELECT to_json(v) FROM violations v").fetchall()
+    return [row for (row,) in rows]
+
+
+def spark_rows(lake, monkeypatch):
+    spark = run_documented("Spark", lake, monkeypatch)["spark"]
+    options = "map('ignoreNullFields', 'false', 'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSSXXX')"
+    rows = spark.sql(f"SELECT to_json(struct(*), {options}) FROM violations").collect()
+    return [row for (row,) in rows]
+
+
+def comparable(lines):
+    rows = [json.loads(line) for line in lines]
+    timed = [row | {name: row[name] and datetime.fromisoformat(row[name]) for name in TIMES} for row in rows]
+    return sorted(timed, key=lambda row: row["violation_id"])
+
+
+@pytest.mark.parametrize("engine", [duckdb_rows, spark_rows])
+def test_the_view_gives_podtrails_rows(engine, replay, monkeypatch):
+    lake = replay(recorded=dict, requests=at_level_request)
+    wanted = comparable(podtrail("query", "SELECT * FROM violations", "--lake", lake, "--format", "json").splitlines())
+    assert len({(row["cluster"], row["status"]) for row in wanted}) == 4
+    assert comparable(engine(lake, monkeypatch)) == wanted
