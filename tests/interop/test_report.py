@@ -109,7 +109,7 @@ def test_text_and_plots_stand_out_in_each_theme(page, scheme):
     assert page.locator("svg:visible").count() == 3
 
 
-@pytest.mark.parametrize("width", [340, 900])
+@pytest.mark.parametrize("width", [340, 900, 1050])
 def test_nothing_overflows_a_narrow_screen(page, width):
     page.set_viewport_size({"width": width, "height": 700})
     page.locator(f"{ROWS} button").first.click()
