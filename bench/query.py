@@ -98,8 +98,8 @@ def main() -> int:
     report = measure([binary, "report", "--lake", lake, "--output", "-"], page)
 
     duckdb.execute(tables)
-    [(findings, days)] = duckdb.sql("SELECT count(*), count(DISTINCT date) FROM findings").fetchall()
-    [(revisions,)] = duckdb.sql("SELECT count(*) FROM revisions").fetchall()
+    [(findings, days)] = duckdb.execute("SELECT count(*), count(DISTINCT date) FROM findings").fetchall()
+    [(revisions,)] = duckdb.execute("SELECT count(*) FROM revisions").fetchall()
     agree = read_csv(ours) == read_csv(theirs)
     print(f"{findings:,} findings and {revisions:,} revisions over {days} days")
     print(f"{len(read_csv(ours)) - 1:,} open violations, {'the same' if agree else 'DIFFERENT'} in both")
