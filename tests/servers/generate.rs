@@ -7,7 +7,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::Value;
 
 /// How much later each copy is than the one before. The sample is a little shorter.
-pub(crate) const PERIOD: TimeDelta = TimeDelta::seconds(75);
+const PERIOD: TimeDelta = TimeDelta::seconds(75);
 
 enum Piece {
     Text(String),

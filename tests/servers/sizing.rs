@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
@@ -33,17 +33,11 @@ fn median_of_three(mut measure: impl FnMut() -> f64) -> f64 {
     runs[1]
 }
 
-/// The log is PODTRAIL_SIZING_LOG, a file of JSON lines, or else 250 copies of the sample.
 #[test]
 #[ignore = "a measurement; docs/operations.md has the command"]
 fn processor_time_against_replay() {
-    let folder = tempdir().unwrap();
-    let log = std::env::var_os("PODTRAIL_SIZING_LOG").map(PathBuf::from).unwrap_or_else(|| {
-        let (path, template) = (folder.path().join("log.jsonl"), Template::new(&sample()));
-        let mut file = BufWriter::new(File::create(&path).unwrap());
-        (0..250).flat_map(|number| template.copy(number)).for_each(|event| writeln!(file, "{event}").unwrap());
-        path
-    });
+    let log = std::env::var_os("PODTRAIL_SIZING_LOG").expect("PODTRAIL_SIZING_LOG must name a file of JSON lines");
+    let log = PathBuf::from(log);
     let replay = median_of_three(|| processor_time(podtrail(tempdir().unwrap().path()).arg("replay").arg(&log)));
     println!("replay of {} MB: {replay:.2} s", log.metadata().unwrap().len() / 1_000_000);
 
@@ -73,22 +67,30 @@ fn restart_and_commit_with_a_full_cluster() {
         kept && resources.iter().any(|resource| object["resource"] == *resource)
     };
     let births: Vec<_> = sample().into_iter().filter(|e| created(e, &["pods", "namespaces", "limitranges"])).collect();
-    let pods: Vec<_> = (0..births.len()).filter(|&index| created(&births[index], &["pods"])).collect();
-    let (template, copies) = (Template::new(&births), 150_000usize.div_ceil(pods.len()));
+    let pods = births.iter().filter(|event| created(event, &["pods"])).count();
+    let (template, copies) = (Template::new(&births), 150_000usize.div_ceil(pods));
 
     let (topic, folder) = (Topic::new("crowd", 4), tempdir().unwrap());
     let mut sender = topic.sender(&[]);
     (0..copies).for_each(|number| sender.deal(&template.copy(number)).confirm());
     topic.catch_up(0, folder.path(), &[]);
+    let mut processor = 0.0;
     let restart = median_of_three(|| {
         let started = Instant::now();
-        topic.catch_up(0, folder.path(), &[]);
+        processor = processor_time(&mut topic.stream(folder.path(), &["--until-caught-up"]));
         started.elapsed().as_secs_f64()
     });
     let before = files(folder.path());
-    println!("{} pods: a restart takes {restart:.2} s", copies * pods.len());
+    println!("{} pods: a restart takes {restart:.2} s, and {processor:.2} s of processor time", copies * pods);
 
-    sender.deal(&template.copy(copies)[..=pods[99]]).confirm();
+    let mut later = (copies..).flat_map(|number| template.copy(number));
+    let mut added = 0;
+    while added < 100 {
+        let event = later.next().unwrap();
+        added += usize::from(created(&event, &["pods"]));
+        sender.deal(&[event]);
+    }
+    sender.confirm();
     topic.catch_up(0, folder.path(), &[]);
     let written: u64 =
         files(folder.path()).into_iter().filter(|(path, _)| !before.contains_key(path)).map(|file| file.1).sum();

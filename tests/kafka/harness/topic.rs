@@ -70,7 +70,7 @@ impl Topic {
         list
     }
 
-    /// `podtrail stream` into `folder/lake`. A flag that is given again replaces the earlier one.
+    /// `podtrail stream` into `folder/lake`. `flags` may name another lake, group or broker.
     pub(crate) fn stream(&self, folder: &Path, flags: &[&str]) -> Command {
         let mut command = podtrail(folder);
         command.args(["stream", "--topic", &self.name]).args(flags);
