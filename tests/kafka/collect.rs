@@ -113,7 +113,8 @@ fn a_large_event_loses_its_bodies_and_blocks_nothing() {
         events[3].clone(),
         json!({"auditID": "status", "responseStatus": {"message": large[..1024]}, "annotations": mark}),
     ];
-    let mut sent: Vec<Value> = topic.messages().iter().map(|one| serde_json::from_slice(one.payload().unwrap()).unwrap()).collect();
+    let mut sent: Vec<Value> =
+        topic.messages().iter().map(|one| serde_json::from_slice(one.payload().unwrap()).unwrap()).collect();
     sent.sort_by_key(|event| event["auditID"].to_string());
     assert_eq!(sent, wanted);
     assert_eq!(collector.metric("podtrail_collect_truncated_events_total"), 2.0);
