@@ -80,6 +80,16 @@ fn a_json_patch_must_fit_only_where_the_document_is_whole() {
     assert!(patch::json(&mut pod, &[json!({"op": "remove", "path": "/spec/containers/0"})], "/spec").is_err());
 }
 
+#[test]
+fn a_json_patch_cannot_blow_a_document_up() {
+    let doubling: Vec<_> =
+        (0..60).map(|n| json!({"op": "copy", "from": "/spec", "path": format!("/spec/{n}")})).collect();
+    let nesting = vec![json!({"op": "copy", "from": "/spec", "path": "/spec/inner"}); 500];
+    for operations in [doubling, nesting] {
+        assert!(patch::json(&mut json!({"spec": {"image": "app"}}), &operations, "/spec").is_err());
+    }
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() })]
 

@@ -86,14 +86,11 @@ impl<V> Table<V> {
 
     /// What a save must write: every entry, or each that changed, with none for one that has gone.
     pub(crate) fn unsaved(&self, whole: bool) -> Vec<(&str, &str, Option<&V>)> {
-        let mut entries: Vec<_> = if whole {
-            let all = self.scopes.keys().flat_map(|scope| self.unordered(scope).map(move |entry| (scope, entry)));
-            all.map(|(scope, (name, value))| (scope.as_str(), name, Some(value))).collect()
-        } else {
-            self.changed.iter().map(|(scope, name)| (scope.as_str(), name.as_str(), self.get(scope, name))).collect()
-        };
-        entries.sort_unstable_by_key(|(scope, name, _)| (*scope, *name));
-        entries
+        if !whole {
+            return self.changed.iter().map(|(scope, name)| (&**scope, &**name, self.get(scope, name))).collect();
+        }
+        let all = self.scopes.iter().flat_map(|(scope, values)| values.iter().map(move |entry| (scope, entry)));
+        all.map(|(scope, (name, value))| (&**scope, &**name, Some(value))).collect()
     }
 
     pub(crate) fn mark_saved(&mut self) {

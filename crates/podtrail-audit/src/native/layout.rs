@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use memchr::{memchr, memchr2, memrchr_iter};
 
-use crate::{Head, Stage, Verb, json};
+use crate::{Filter, Head, Need, Stage, Verb, json};
 
 /// How the API server begins every line of its log.
 pub(crate) const START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/"#;
@@ -17,6 +17,7 @@ const TIME_LENGTH: usize = "2006-01-02T15:04:05.000000Z".len();
 
 static AUDIT_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""auditID""#));
 static IMPERSONATED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""impersonatedUser""#));
+static NEXT_KEY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},""#));
 static STATUS_END: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},"re"#));
 
 /// Whether `text` may hold more than one event.
@@ -25,7 +26,8 @@ pub(crate) fn has_several_events(text: &[u8]) -> bool {
 }
 
 pub(super) struct Layout<'a> {
-    pub(super) head: Head<'a>,
+    /// What the filter makes of the head.
+    pub(super) need: Need,
     /// `stageTimestamp`.
     pub(super) time: &'a str,
     before: &'a [u8],
@@ -36,13 +38,16 @@ pub(super) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn of(text: &'a [u8]) -> Option<Self> {
+    /// An event that is needed whole is about to be parsed, so damage is not looked for in it here.
+    pub(super) fn of(text: &'a [u8], filter: Filter) -> Option<Self> {
         let mut cursor = Cursor(text);
         let head = cursor.head()?;
+        let need = filter(&head);
+        let parsed_next = need == Need::Whole;
         let (before, rest) = text.split_at(text.len() - cursor.0.len());
         let (timed, annotated) = match rest.strip_suffix(br#"Z"}"#) {
             Some(_) => (&rest[..rest.len() - 1], false),
-            None => (before_annotations(rest)?, true),
+            None => (before_annotations(rest, parsed_next)?, true),
         };
         let (timed, time) = strip_time(timed, br#","stageTimestamp":""#)?;
         let (bodies, _) = strip_time(timed, br#","requestReceivedTimestamp":""#)?;
@@ -50,11 +55,11 @@ impl<'a> Layout<'a> {
         let is_body = bodies.starts_with(br#","requestObject":"#) || bodies.starts_with(br#","responseObject":"#);
         let whole_head = is_body && head.code != 0 && !head.resource.is_empty();
         // The head could be that of one event, cut short, and the tail that of the next.
-        if !(bodies.is_empty() || whole_head && AUDIT_ID.find(bodies).is_none()) {
+        if !(bodies.is_empty() || whole_head && (parsed_next || AUDIT_ID.find(bodies).is_none())) {
             return None;
         }
         let complete = annotated && !bodies.is_empty();
-        Some(Self { head, time: str::from_utf8(time).ok()?, before, bodies, after: &rest[bodies.len()..], complete })
+        Some(Self { need, time: str::from_utf8(time).ok()?, before, bodies, after: &rest[bodies.len()..], complete })
     }
 
     /// The event's text without its bodies, if it has some and nothing else could be lost with them.
@@ -67,7 +72,7 @@ impl<'a> Layout<'a> {
 }
 
 /// What precedes the annotations, if they end the event.
-fn before_annotations(text: &[u8]) -> Option<&[u8]> {
+fn before_annotations(text: &[u8], parsed_next: bool) -> Option<&[u8]> {
     const KEY: &[u8] = br#","annotations":"#;
     let (&before_quote, _) = text.strip_suffix(br#""}}"#)?.split_last()?;
     let mut braces = memrchr_iter(b'{', text).enumerate();
@@ -76,7 +81,8 @@ fn before_annotations(text: &[u8]) -> Option<&[u8]> {
     // With no other brace in them and a quote that can only close a string, they cannot have been cut.
     let plain =
         passed == 0 && memchr(b'}', annotations) == Some(annotations.len() - 1) && !b"\\:,{".contains(&before_quote);
-    (plain || json::is_well_formed(annotations)).then(|| &text[..start - KEY.len()])
+    let last = || parsed_next && NEXT_KEY.find(annotations).is_none();
+    (plain || last() || json::is_well_formed(annotations)).then(|| &text[..start - KEY.len()])
 }
 
 /// Takes `key`, a time and its closing quote off the end of `text`.

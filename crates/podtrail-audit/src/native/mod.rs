@@ -24,8 +24,8 @@ pub(crate) fn read(text: &str, filter: Filter) -> Result<Record, String> {
 /// Reads an event that is laid out as the API server writes it, parsing no more than the filter needs.
 /// Anything else gives `None`, damage included, and is left to [`read`].
 pub(crate) fn read_quickly(bytes: &[u8], filter: Filter) -> Option<Record> {
-    let layout = Layout::of(bytes).filter(|_| bytes.len() <= limits::EVENT_BYTES)?;
-    let need = filter(&layout.head);
+    let layout = Layout::of(bytes, filter).filter(|_| bytes.len() <= limits::EVENT_BYTES)?;
+    let need = layout.need;
     if need == Need::Nothing {
         return time(layout.time).map(Record::Skipped);
     }

@@ -85,8 +85,14 @@ impl Merger {
 
     fn list(self, target: &mut Value, patch: &[Value], order: Option<&Vec<Value>>, keys: Keys, name: &str) {
         if self.literal_when_absent && target.is_null() {
-            *target = patch.into();
-            target.as_array_mut().into_iter().flatten().for_each(|item| crate::defaults::remove(item, "$patch"));
+            let mut items = patch.to_vec();
+            items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| drop(item.remove("$patch")));
+            let fresh = |item: &Value| {
+                let mut fresh = Value::Null;
+                self.value(&mut fresh, item, name);
+                fresh
+            };
+            *target = items.iter().map(fresh).collect();
             return;
         }
         let (directives, changes): (Vec<_>, Vec<_>) =
