@@ -3,19 +3,18 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use chrono::DateTime;
 use compact_str::CompactString;
-use podtrail_audit::Micros;
-use podtrail_kube::{Labels, Misfit, Qos, defaults};
+use podtrail_kube::{Misfit, Qos, defaults};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use sonic_rs::{JsonValueTrait, LazyValue};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Memo;
 use crate::kind::Kind;
-use crate::spec::mask_token;
+use crate::metadata::{Header, or_default};
+use crate::spec::{Specs, Split, mask_token};
 
 /// Reads a part of a body. The slow second try tolerates nulls, and finds the field at fault.
 pub(crate) fn read<T: DeserializeOwned>(text: &str) -> Result<T, Misfit> {
@@ -33,112 +32,6 @@ fn borrow<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Misfit> {
     sonic_rs::from_str(text).or_else(|_| Misfit::read(&mut sonic_rs::Deserializer::from_str(text)))
 }
 
-fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(source: D) -> Result<T, D::Error> {
-    Ok(Option::deserialize(source)?.unwrap_or_default())
-}
-
-/// What state keeps of an object's `metadata`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Metadata {
-    /// Its labels.
-    #[serde(skip_serializing_if = "Labels::is_empty")]
-    pub labels: Labels,
-    /// The annotations that are watched. Others may be large, or hold secrets.
-    #[serde(skip_serializing_if = "Labels::is_empty")]
-    pub annotations: Labels,
-    /// Its finalizers.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub finalizers: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    owner_references: Vec<Owner>,
-}
-
-impl Metadata {
-    pub(crate) fn controller(&self) -> Option<&Owner> {
-        self.owner_references.iter().find(|owner| owner.controller == Some(true))
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Owner {
-    api_version: CompactString,
-    pub(crate) kind: CompactString,
-    pub(crate) name: CompactString,
-    pub(crate) uid: CompactString,
-    controller: Option<bool>,
-}
-
-impl Owner {
-    /// Its kind, unless it is a custom resource, which may share a built-in kind's name.
-    pub(crate) fn tracked_kind(&self) -> Option<Kind> {
-        Kind::ALL.into_iter().find(|kind| kind.name() == self.kind).filter(|_| !self.api_version.contains('.'))
-    }
-}
-
-/// An object's `metadata` as a body has it.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Header {
-    #[serde(deserialize_with = "or_default")]
-    pub(crate) name: CompactString,
-    #[serde(deserialize_with = "or_default")]
-    pub(crate) uid: CompactString,
-    resource_version: Option<CompactString>,
-    creation_timestamp: Option<CompactString>,
-    deletion_timestamp: Option<CompactString>,
-    deletion_grace_period_seconds: Option<i64>,
-    labels: Labels,
-    annotations: Labels,
-    #[serde(deserialize_with = "or_default")]
-    pub(crate) finalizers: Vec<String>,
-    #[serde(deserialize_with = "or_default")]
-    owner_references: Vec<Owner>,
-}
-
-impl Header {
-    pub(crate) fn metadata(&self, watched: &[String]) -> Metadata {
-        Metadata {
-            labels: self.labels.clone(),
-            annotations: self.annotations.only(watched),
-            finalizers: self.finalizers.clone(),
-            owner_references: self.owner_references.clone(),
-        }
-    }
-
-    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key)
-    }
-
-    pub(crate) fn resource_version(&self) -> Option<u64> {
-        self.resource_version.as_ref()?.parse().ok()
-    }
-
-    pub(crate) fn created(&self) -> Option<Micros> {
-        time(self.creation_timestamp.as_ref()?)
-    }
-
-    pub(crate) fn deleted(&self) -> Option<Micros> {
-        time(self.deletion_timestamp.as_ref()?)
-    }
-
-    /// Whether it has been deleted and has no grace period left, so that only finalizers can hold it.
-    pub(crate) fn is_due(&self) -> bool {
-        self.deletion_timestamp.is_some() && self.deletion_grace_period_seconds.unwrap_or(0) == 0
-    }
-
-    /// Whether it has been deleted and is still running out its grace period.
-    pub(crate) fn is_in_grace(&self) -> bool {
-        self.deletion_timestamp.is_some() && !self.is_due()
-    }
-}
-
-fn time(text: &str) -> Option<Micros> {
-    Some(DateTime::parse_from_rfc3339(text).ok()?.timestamp_micros())
-}
-
 /// The top of any body.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -148,13 +41,18 @@ pub(crate) struct Top {
 }
 
 impl Top {
-    /// Reads a body no further than its metadata, and gives the text after that. None if it is at all unusual.
-    pub(crate) fn peek(text: &str) -> Option<(Self, &str)> {
-        let kind = sonic_rs::get(text, ["kind"]).ok()?.as_str()?.into();
-        let metadata = sonic_rs::get(text, ["metadata"]).ok()?;
-        let rest = &text[span(metadata.as_raw_str(), text)?.end..];
-        Some((Self { kind, metadata: sonic_rs::from_str(metadata.as_raw_str()).ok()? }, rest))
+    /// Reads a body no further than its metadata. None if it is at all unusual.
+    pub(crate) fn peek(text: &str) -> Option<Self> {
+        let (kind, metadata, _) = split_after_metadata(text)?;
+        Some(Self { kind, metadata: sonic_rs::from_str(metadata).ok()? })
     }
+}
+
+/// A body's kind, the text of its metadata, and the text after that.
+fn split_after_metadata(text: &str) -> Option<(CompactString, &str, &str)> {
+    let kind = sonic_rs::get(text, ["kind"]).ok()?.as_str()?.into();
+    let metadata = span(sonic_rs::get(text, ["metadata"]).ok()?.as_raw_str(), text)?;
+    Some((kind, &text[metadata.clone()], &text[metadata.end..]))
 }
 
 /// Where `part` stands in `whole`, if it is a slice of it.
@@ -163,18 +61,23 @@ fn span(part: &str, whole: &str) -> Option<Range<usize>> {
     (start + part.len() <= whole.len()).then_some(start..start + part.len())
 }
 
-/// Where a pod's `spec` and `status` stand in the text after its metadata, by a hash of that text.
-pub(crate) type Layouts = Memo<Option<[Range<usize>; 2]>>;
+/// A new pod's spec and status, by a hash of the text after its metadata.
+pub(crate) type Replicas = Memo<Option<(Split, Option<Range<usize>>)>>;
 
-/// A pod or workload, with its PodSpec left as text.
+/// A pod or workload, with its PodSpec left unread.
 pub(crate) struct Body<'a> {
     pub(crate) kind: CompactString,
     pub(crate) header: Header,
     /// A workload's `template.metadata`.
     pub(crate) template: Header,
     /// None if the body is something else, such as a Status or a PartialObjectMetadata.
-    spec: Option<Cow<'a, str>>,
+    spec: Option<Part<'a>>,
     status: Option<Cow<'a, str>>,
+}
+
+enum Part<'a> {
+    Text(Cow<'a, str>),
+    Read(Split),
 }
 
 #[derive(Deserialize)]
@@ -202,35 +105,64 @@ impl<'a> Body<'a> {
         let raw = |value: Option<LazyValue<'a>>| value.map(|value| value.as_raw_cow());
         let mut body = if kind == Kind::Pod {
             let Layer { kind, metadata, spec, status } = borrow(text)?;
-            Self { kind, header: metadata, template: Header::default(), spec: raw(spec), status: raw(status) }
+            Self {
+                kind,
+                header: metadata,
+                template: Header::default(),
+                spec: raw(spec).map(Part::Text),
+                status: raw(status),
+            }
         } else {
             let top: Layer<'_, WorkloadSpec<'_>> = borrow(text)?;
             let holder =
                 if kind == Kind::CronJob { top.spec.and_then(|spec| spec.job_template?.spec) } else { top.spec };
             let (template, spec) =
                 holder.and_then(|spec| spec.template).map(|pod| (pod.metadata, pod.spec)).unwrap_or_default();
-            Self { kind: top.kind, header: top.metadata, template, spec: raw(spec), status: None }
+            Self { kind: top.kind, header: top.metadata, template, spec: raw(spec).map(Part::Text), status: None }
         };
         body.spec.take_if(|_| !body.kind.is_empty() && body.kind != kind.name());
         Ok(body)
     }
 
     /// The same for a pod that is being created. After the metadata its text is that of its replicas, so that part
-    /// need be passed over only once.
-    pub(crate) fn read_new_pod(text: &'a str, layouts: &Layouts) -> Result<Self, Misfit> {
-        let known = Top::peek(text).filter(|(top, _)| top.kind == "Pod").and_then(|(top, rest)| {
-            let layout = layouts.get(xxh3_128(mask_token(rest).0.as_bytes()), || {
-                let body = Self::read(text, Kind::Pod).ok()?;
-                Some([span(&body.spec?, rest)?, span(&body.status?, rest)?])
-            });
-            let [spec, status] = layout?.map(|span| rest.get(span).map(Cow::from));
-            Some(Self { kind: top.kind, header: top.metadata, template: Header::default(), spec, status })
+    /// is read only once. The header is left empty unless it is `wanted`.
+    pub(crate) fn read_new_pod(
+        text: &'a str,
+        wanted: bool,
+        replicas: &Replicas,
+        specs: &Specs,
+    ) -> Result<Self, Misfit> {
+        let known = split_after_metadata(text).filter(|(kind, ..)| kind == "Pod").and_then(|(kind, metadata, rest)| {
+            let (masked, token) = mask_token(rest);
+            let (split, status) = replicas.get(xxh3_128(masked.as_bytes()), || {
+                let bare = format!(r#"{{"kind":"Pod"{rest}"#);
+                let body = Body::read(&bare, Kind::Pod).ok()?;
+                let split = body.spec(Kind::Pod, specs).ok()?.filter(|split| split.token == token)?;
+                Some((split, body.status.and_then(|status| span(&status, &bare[bare.len() - rest.len()..]))))
+            })?;
+            let header = if wanted { sonic_rs::from_str(metadata).ok()? } else { Header::default() };
+            let spec = Some(Part::Read(Split { token: token.into(), ..split }));
+            Some(Self {
+                kind,
+                header,
+                template: Header::default(),
+                spec,
+                status: status.and_then(|span| rest.get(span)).map(Cow::from),
+            })
         });
         known.map_or_else(|| Self::read(text, Kind::Pod), Ok)
     }
 
-    pub(crate) fn spec(&self) -> Option<&str> {
-        self.spec.as_deref()
+    pub(crate) fn has_spec(&self) -> bool {
+        self.spec.is_some()
+    }
+
+    pub(crate) fn spec(&self, kind: Kind, specs: &Specs) -> Result<Option<Split>, Misfit> {
+        let split = self.spec.as_ref().map(|spec| match spec {
+            Part::Text(text) => specs.read(text, kind == Kind::Pod),
+            Part::Read(split) => Ok(split.clone()),
+        });
+        split.transpose().map_err(|misfit| misfit.within(&kind.spec()[1..].replace('/', ".")))
     }
 
     /// Whether it has the object's metadata, with or without the rest.

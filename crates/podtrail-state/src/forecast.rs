@@ -7,7 +7,7 @@ use podtrail_kube::admission::{self, Candidate, Context, Mutation, Operation, So
 use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side};
 use serde_json::json;
 
-use crate::body::Header;
+use crate::metadata::Header;
 use crate::spec::Spec;
 use crate::table::CLUSTER_WIDE;
 use crate::{Cluster, Metadata, digest};

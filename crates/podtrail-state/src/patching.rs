@@ -7,8 +7,8 @@ use podtrail_kube::patch::{self, Applied, Unfit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::body::Header;
 use crate::kind::Kind;
+use crate::metadata::Header;
 use crate::{Cluster, Request, spec};
 
 /// Holds what an object had when it was first applied to: its creator owns that too.

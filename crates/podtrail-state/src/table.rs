@@ -10,12 +10,19 @@ pub(crate) const CLUSTER_WIDE: &str = "";
 
 pub(crate) struct Table<V> {
     scopes: HashMap<CompactString, HashMap<CompactString, V>>,
-    changed: HashSet<Key>,
+    /// None until the first save, which writes every entry anyway.
+    changed: Option<HashSet<Key>>,
 }
 
 impl<V> Default for Table<V> {
     fn default() -> Self {
-        Self { scopes: HashMap::default(), changed: HashSet::default() }
+        Self { scopes: HashMap::default(), changed: None }
+    }
+}
+
+fn note(changed: &mut Option<HashSet<Key>>, scope: &str, name: &str) {
+    if let Some(changed) = changed {
+        changed.insert((scope.into(), name.into()));
     }
 }
 
@@ -26,22 +33,22 @@ impl<V> Table<V> {
 
     pub(crate) fn get_mut(&mut self, scope: &str, name: &str) -> Option<&mut V> {
         let value = self.scopes.get_mut(scope)?.get_mut(name)?;
-        self.changed.insert((scope.into(), name.into()));
+        note(&mut self.changed, scope, name);
         Some(value)
     }
 
     pub(crate) fn insert(&mut self, scope: &str, name: &str, value: V) {
-        self.changed.insert((scope.into(), name.into()));
+        note(&mut self.changed, scope, name);
         self.scopes.entry(scope.into()).or_default().insert(name.into(), value);
     }
 
     pub(crate) fn remove(&mut self, scope: &str, name: &str) -> Option<V> {
         let values = self.scopes.get_mut(scope)?;
-        let (name, value) = values.remove_entry(name)?;
+        let value = values.remove(name)?;
         if values.is_empty() {
             self.scopes.remove(scope);
         }
-        self.changed.insert((scope.into(), name));
+        note(&mut self.changed, scope, name);
         Some(value)
     }
 
@@ -70,12 +77,12 @@ impl<V> Table<V> {
 
     pub(crate) fn clear(&mut self, scope: &str) {
         let names = self.scopes.remove(scope).into_iter().flat_map(HashMap::into_keys);
-        self.changed.extend(names.map(|name| (scope.into(), name)));
+        names.for_each(|name| note(&mut self.changed, scope, &name));
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&V) -> bool) {
         self.scopes.retain(|scope, values| {
-            self.changed.extend(values.extract_if(|_, value| !keep(value)).map(|(name, _)| (scope.clone(), name)));
+            values.extract_if(|_, value| !keep(value)).for_each(|(name, _)| note(&mut self.changed, scope, &name));
             !values.is_empty()
         });
     }
@@ -86,23 +93,24 @@ impl<V> Table<V> {
 
     /// What a save must write: every entry, or each that changed, with none for one that has gone.
     pub(crate) fn unsaved(&self, whole: bool) -> Vec<(&str, &str, Option<&V>)> {
-        if !whole {
-            return self.changed.iter().map(|(scope, name)| (&**scope, &**name, self.get(scope, name))).collect();
+        if let Some(changed) = self.changed.as_ref().filter(|_| !whole) {
+            return changed.iter().map(|(scope, name)| (&**scope, &**name, self.get(scope, name))).collect();
         }
         let all = self.scopes.iter().flat_map(|(scope, values)| values.iter().map(move |entry| (scope, entry)));
         all.map(|(scope, (name, value))| (&**scope, &**name, Some(value))).collect()
     }
 
     pub(crate) fn mark_saved(&mut self) {
-        self.changed = HashSet::default();
+        self.changed = Some(HashSet::default());
     }
 
     /// Takes back what a save wrote.
     pub(crate) fn restore(&mut self, scope: &str, name: &str, value: Option<V>) {
+        self.changed = None;
         match value {
             Some(value) => self.insert(scope, name, value),
             None => drop(self.remove(scope, name)),
         }
-        self.changed.clear();
+        self.mark_saved();
     }
 }

@@ -8,9 +8,10 @@ use podtrail_kube::Misfit;
 use podtrail_kube::admission::{Mutation, Operation, Webhooks};
 
 use super::{Content, Doubt, Form, Place};
-use crate::body::{Body, Header};
+use crate::body::Body;
 use crate::forecast::{LIMIT_RANGER, Submission};
 use crate::kind::Kind;
+use crate::metadata::Header;
 use crate::patching::Patch;
 use crate::spec::{Env, mask_token};
 use crate::{Cluster, Evidence, Forecast, Gap, Request};
@@ -77,7 +78,7 @@ impl Cluster {
         let in_response = |misfit: Misfit| misfit.within("responseObject");
         let response =
             request.response().map(|text| self.body(request, place.kind, text)).transpose().map_err(in_response)?;
-        let Some(body) = response.as_ref().filter(|body| body.spec().is_some()) else {
+        let Some(body) = response.as_ref().filter(|body| body.has_spec()) else {
             let mut draft = self.rebuild(request, place)?;
             if let Some(body) = response.filter(Body::has_metadata) {
                 draft.take_header(&body.header, &self.settings.watched);
@@ -92,7 +93,7 @@ impl Cluster {
 
     pub(super) fn body<'a>(&self, request: &Request<'_>, kind: Kind, text: &'a str) -> Result<Body<'a>, Misfit> {
         if kind == Kind::Pod && request.creates() {
-            Body::read_new_pod(text, &self.layouts)
+            Body::read_new_pod(text, true, &self.replicas, &self.specs)
         } else {
             Body::read(text, kind)
         }
@@ -110,10 +111,8 @@ impl Cluster {
     pub(super) fn read(&self, request: &Request<'_>, kind: Kind, body: &Body<'_>) -> Result<Draft, Misfit> {
         let (mut draft, watched) = (Draft::unseen(request, Content::default()), &self.settings.watched);
         draft.take_header(&body.header, watched);
-        let Some(text) = body.spec() else { return Ok(draft) };
+        let Some(split) = body.spec(kind, &self.specs)? else { return Ok(draft) };
         let is_pod = kind == Kind::Pod;
-        let split =
-            self.specs.read(text, is_pod).map_err(|misfit| misfit.within(&kind.spec()[1..].replace('/', ".")))?;
         let (status, template) = (body.pod_status()?, body.template.metadata(watched));
         draft.content.form = Some(Form {
             spec: split.spec,
@@ -160,10 +159,10 @@ impl Cluster {
             draft.content.managers = known.map(|known| known.content.managers.clone()).unwrap_or_default();
             self.note_manager(&mut draft.content.managers, &patch, kind);
         } else if kind == Kind::Pod && request.creates() {
-            let body = self.body(request, kind, text)?;
+            let body = Body::read_new_pod(text, false, &self.replicas, &self.specs)?;
             let mut asked = self.read(request, kind, &body)?;
             // A webhook's patch may not fit our model of the pod, but the response stands all the same.
-            let predicted = self.admit(&mut asked, request, place, Some(&body.header)).ok().and(asked.forecast);
+            let predicted = self.admit(&mut asked, request, place, Some(header)).ok().and(asked.forecast);
             let forecast = self.as_stored(&form.spec, predicted.as_deref(), header.annotation(LIMIT_RANGER));
             form.supplied = forecast.supplied.clone();
             (draft.forecast, draft.asked_pod_level) = (Some(forecast), asked.asked_pod_level);
@@ -172,8 +171,8 @@ impl Cluster {
             if webhooks.changed_anything() {
                 webhooks.apply(&mut crate::body::tree(text)?, kind.spec(), &mut draft.mutations);
             }
-            if may_drop && let Some(spec) = Body::read(text, kind)?.spec() {
-                draft.asked_pod_level = self.specs.read(spec, false).is_ok_and(|split| self.has_pod_level(&split.spec));
+            if may_drop && let Some(split) = Body::read(text, kind)?.spec(kind, &self.specs)? {
+                draft.asked_pod_level = self.has_pod_level(&split.spec);
             }
         }
         Ok(())

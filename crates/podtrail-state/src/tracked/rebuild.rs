@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::draft::Draft;
 use super::{Content, Doubt, Place, Tracked};
-use crate::body::{self, Body, Header};
+use crate::body::{self, Body};
 use crate::kind::Kind;
+use crate::metadata::Header;
 use crate::patching::{Patch, place as put};
 use crate::spec::{Env, Spec, SpecText};
 use crate::{Cluster, Evidence, Gap, Request};
@@ -42,7 +43,7 @@ impl Cluster {
     /// A create or update. The server logs its body decoded, and so with API defaults.
     fn replaced(&self, request: &Request<'_>, place: Place<'_>, text: &str) -> Result<Option<Draft>, Misfit> {
         let body = self.body(request, place.kind, text)?;
-        if body.spec().is_none() {
+        if !body.has_spec() {
             return Ok(None);
         }
         let mut draft = self.read(request, place.kind, &body)?;

@@ -49,7 +49,7 @@ impl Cluster {
             return Ok(());
         };
         let in_response = |misfit: Misfit| misfit.within("responseObject");
-        let top = Top::peek(text).map_or_else(|| body::read(text), |(top, _)| Ok(top));
+        let top = Top::peek(text).map_or_else(|| body::read(text), Ok);
         let Top { kind, metadata: header } = top.map_err(in_response)?;
         if self.tracked(place).is_none_or(|known| known.content.is_unsure() || known.content.is_other_than(&header.uid))
         {

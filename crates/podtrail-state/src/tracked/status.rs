@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Place;
 use super::report::Report;
-use crate::body::{self, Body, Header, PodStatus};
+use crate::body::{self, Body, PodStatus};
 use crate::cluster::Turn;
 use crate::kind::Kind;
+use crate::metadata::Header;
 use crate::{Cause, Change, Cluster, Evidence, Fact};
 
 /// A binding that was logged before its pod.
