@@ -57,6 +57,8 @@ fn comparable(value: &Value, key: &str) -> Value {
             .collect(),
         Value::Object(fields) => fields
             .iter()
+            // Go writes an empty list of containers as null.
+            .filter(|(_, field)| !field.is_null())
             .map(|(name, field)| {
                 (name, if (key, &**name) == ("env", "value") { json!("") } else { comparable(field, name) })
             })
