@@ -54,6 +54,9 @@
     - {send: delete pods p, metadata_only: true}
     - {send: delete pods p, metadata_only: true, user: "system:node:node-1"}
   revisions: [{change: created, evidence: metadata, spec: null}, {change: scheduled, node: null}, {change: deleted, user: "system:node:node-1"}]
+- case: and a controller is not blamed
+  steps: [{send: create pods, metadata_only: true, user: "system:serviceaccount:kube-system:replicaset-controller"}]
+  revisions: [{change: created, name: null, origin_user: null}]
 
 - case: a pod traces back to the template's author, through an impersonation and past a scaler
   check: resource.memory-limit-missing

@@ -64,6 +64,12 @@ impl Draft {
         self.content.due |= header.is_due();
     }
 
+    /// Who counts as the author of a new object, unless its owner has one. Without a body there is no telling whether
+    /// it has an owner, and what a controller creates nearly always does.
+    pub(super) fn author<'a>(&self, request: &Request<'a>) -> &'a str {
+        if self.evidence == Evidence::Metadata && request.is_by_system() { "" } else { &request.event.user }
+    }
+
     pub(super) fn doubt(&mut self, request: &Request<'_>, gap: Gap) {
         if let Some(form) = &mut self.content.form {
             form.doubt = Some(Doubt::Unseen(request.event.user.as_str().into()));

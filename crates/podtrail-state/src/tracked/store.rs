@@ -76,7 +76,7 @@ impl Cluster {
     /// An object that is judged but does not enter state.
     fn outsider(&self, turn: &Turn<'_>, place: Place<'_>, draft: &mut Draft) -> Tracked {
         let content = std::mem::take(&mut draft.content);
-        let lineage = self.lineage(place, &content, &turn.request.event.user, false);
+        let lineage = self.lineage(place, &content, draft.author(turn.request), false);
         Tracked { content, lineage, ..Tracked::default() }
     }
 
@@ -144,7 +144,7 @@ impl Cluster {
         });
         let change = change(place.kind, &object.content, &draft);
         let author = match (change, object.content.form.as_ref().and_then(|form| form.doubt.as_ref())) {
-            (Some(Change::Created), _) => &request.event.user,
+            (Some(Change::Created), _) => draft.author(request),
             (Some(Change::Observed), _) if !draft.changes_spec => "",
             (Some(Change::Updated), Some(Doubt::Unseen(user))) if !is_spec_write(turn) => user,
             (Some(Change::Updated), _) if !is_spec_write(turn) => &object.lineage.author,
