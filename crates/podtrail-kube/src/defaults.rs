@@ -5,6 +5,7 @@
 use serde_json::{Value, json};
 
 use crate::{Quantity, Version};
+use Preset::{Empty, Flag, Number, Text};
 
 /// The lists of containers in a PodSpec.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
@@ -53,10 +54,13 @@ pub fn drop_nulls(value: &mut Value) {
 pub fn template(spec: &mut Value, server: &Version) {
     drop_nulls(spec);
     tidy(spec, "");
-    let defaults = json!({
-        "dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "schedulerName": "default-scheduler",
-        "securityContext": {}, "terminationGracePeriodSeconds": 30,
-    });
+    let defaults = [
+        ("dnsPolicy", Text("ClusterFirst")),
+        ("restartPolicy", Text("Always")),
+        ("schedulerName", Text("default-scheduler")),
+        ("securityContext", Empty),
+        ("terminationGracePeriodSeconds", Number(30)),
+    ];
     fill(spec, "", &defaults);
     if let Some(account) = spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned() {
         (spec["serviceAccountName"], spec["serviceAccount"]) = (account.clone(), account);
@@ -77,7 +81,7 @@ pub fn template(spec: &mut Value, server: &Version) {
 /// Gives a pod's spec its defaults, except for requests.
 pub(crate) fn pod(spec: &mut Value, server: &Version) {
     template(spec, server);
-    fill(spec, "", &json!({"enableServiceLinks": true}));
+    fill(spec, "", &[("enableServiceLinks", Flag(true))]);
     host_ports(spec);
 }
 
@@ -86,11 +90,38 @@ pub fn remove(parent: &mut Value, key: &str) {
     parent.as_object_mut().and_then(|fields| fields.remove(key));
 }
 
-/// Sets those of `defaults` that the object at `pointer` lacks, if there is such an object.
-pub(crate) fn fill(root: &mut Value, pointer: &str, defaults: &Value) {
-    let Some(Value::Object(fields)) = root.pointer_mut(pointer) else { return };
-    for (key, default) in defaults.as_object().into_iter().flatten() {
-        fields.entry(key).or_insert_with(|| default.clone());
+/// Sets those of `defaults` that the object at `path` lacks, if there is such an object.
+pub(crate) fn fill(root: &mut Value, path: &str, defaults: &[(&str, Preset<'_>)]) {
+    let Some(Value::Object(fields)) = descend(root, path) else { return };
+    for &(key, default) in defaults {
+        if !fields.contains_key(key) {
+            fields.insert(key.to_owned(), default.into());
+        }
+    }
+}
+
+/// The value at a path of keys with dots between them.
+fn descend<'a>(root: &'a mut Value, path: &str) -> Option<&'a mut Value> {
+    path.split_terminator('.').try_fold(root, |parent, key| parent.get_mut(key))
+}
+
+/// A default. Most are there already, so it becomes a [`Value`] only when it is needed.
+#[derive(Clone, Copy)]
+pub(crate) enum Preset<'a> {
+    Text(&'a str),
+    Number(u32),
+    Flag(bool),
+    Empty,
+}
+
+impl From<Preset<'_>> for Value {
+    fn from(default: Preset<'_>) -> Self {
+        match default {
+            Text(text) => text.into(),
+            Number(number) => number.into(),
+            Flag(flag) => flag.into(),
+            Empty => json!({}),
+        }
     }
 }
 
@@ -143,19 +174,25 @@ fn pull_policy(image: &Value) -> &'static str {
 }
 
 fn container(container: &mut Value) {
-    let defaults = json!({
-        "imagePullPolicy": pull_policy(&container["image"]), "resources": {},
-        "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File",
-    });
+    let defaults = [
+        ("imagePullPolicy", Text(pull_policy(&container["image"]))),
+        ("resources", Empty),
+        ("terminationMessagePath", Text("/dev/termination-log")),
+        ("terminationMessagePolicy", Text("File")),
+    ];
     fill(container, "", &defaults);
-    objects(container, "ports").for_each(|port| fill(port, "", &json!({"protocol": "TCP"})));
+    objects(container, "ports").for_each(|port| fill(port, "", &[("protocol", Text("TCP"))]));
     objects(container, "env").filter_map(|variable| variable.get_mut("valueFrom")).for_each(reference);
-    let timing = json!({"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3});
-    for handler in ["/livenessProbe", "/readinessProbe", "/startupProbe", "/lifecycle/postStart", "/lifecycle/preStop"]
-    {
-        let Some(action) = container.pointer_mut(handler) else { continue };
-        fill(action, "/httpGet", &json!({"path": "/", "scheme": "HTTP"}));
-        fill(action, "/grpc", &json!({"service": ""}));
+    let timing = [
+        ("timeoutSeconds", Number(1)),
+        ("periodSeconds", Number(10)),
+        ("successThreshold", Number(1)),
+        ("failureThreshold", Number(3)),
+    ];
+    for handler in ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"] {
+        let Some(action) = descend(container, handler) else { continue };
+        fill(action, "httpGet", &[("path", Text("/")), ("scheme", Text("HTTP"))]);
+        fill(action, "grpc", &[("service", Text(""))]);
         if handler.ends_with("Probe") {
             fill(action, "", &timing);
         }
@@ -163,32 +200,37 @@ fn container(container: &mut Value) {
 }
 
 fn reference(source: &mut Value) {
-    fill(source, "/fieldRef", &json!({"apiVersion": "v1"}));
-    fill(source, "/resourceFieldRef", &json!({"divisor": "0"}));
-    fill(source, "/fileKeyRef", &json!({"optional": false}));
+    fill(source, "fieldRef", &[("apiVersion", Text("v1"))]);
+    fill(source, "resourceFieldRef", &[("divisor", Text("0"))]);
+    fill(source, "fileKeyRef", &[("optional", Flag(false))]);
 }
 
 fn volume(volume: &mut Value) {
     if volume.as_object().is_some_and(|fields| fields.keys().all(|key| key == "name")) {
         volume["emptyDir"] = json!({});
     }
-    for source in ["/secret", "/configMap", "/downwardAPI", "/projected"] {
-        fill(volume, source, &json!({"defaultMode": 420}));
+    for source in ["secret", "configMap", "downwardAPI", "projected"] {
+        fill(volume, source, &[("defaultMode", Number(420))]);
     }
-    fill(volume, "/hostPath", &json!({"type": ""}));
-    fill(volume, "/image", &json!({"pullPolicy": pull_policy(&volume["image"]["reference"])}));
-    fill(volume, "/ephemeral/volumeClaimTemplate/spec", &json!({"volumeMode": "Filesystem"}));
-    fill(volume, "/iscsi", &json!({"iscsiInterface": "default"}));
-    fill(volume, "/rbd", &json!({"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"}));
-    fill(volume, "/scaleIO", &json!({"storageMode": "ThinProvisioned", "fsType": "xfs"}));
+    fill(volume, "hostPath", &[("type", Text(""))]);
+    fill(volume, "image", &[("pullPolicy", Text(pull_policy(&volume["image"]["reference"])))]);
+    fill(volume, "ephemeral.volumeClaimTemplate.spec", &[("volumeMode", Text("Filesystem"))]);
+    fill(volume, "iscsi", &[("iscsiInterface", Text("default"))]);
+    fill(volume, "rbd", &[("pool", Text("rbd")), ("user", Text("admin")), ("keyring", Text("/etc/ceph/keyring"))]);
+    fill(volume, "scaleIO", &[("storageMode", Text("ThinProvisioned")), ("fsType", Text("xfs"))]);
     fill(
         volume,
-        "/azureDisk",
-        &json!({"cachingMode": "ReadWrite", "kind": "Shared", "fsType": "ext4", "readOnly": false}),
+        "azureDisk",
+        &[
+            ("cachingMode", Text("ReadWrite")),
+            ("kind", Text("Shared")),
+            ("fsType", Text("ext4")),
+            ("readOnly", Flag(false)),
+        ],
     );
     downward(volume);
     for source in volume.get_mut("projected").into_iter().flat_map(|projected| objects(projected, "sources")) {
-        fill(source, "/serviceAccountToken", &json!({"expirationSeconds": 3600}));
+        fill(source, "serviceAccountToken", &[("expirationSeconds", Number(3600))]);
         downward(source);
     }
 }
@@ -203,8 +245,9 @@ fn host_ports(spec: &mut Value) {
     }
     for list in ["initContainers", "containers"] {
         for port in objects(spec, list).flat_map(|container| objects(container, "ports")) {
-            let same = json!({"hostPort": port["containerPort"]});
-            fill(port, "", &same);
+            if port.get("hostPort").is_none() {
+                port["hostPort"] = port["containerPort"].clone();
+            }
         }
     }
 }

@@ -29,6 +29,9 @@ impl Labels {
 
     /// Those whose key, or its domain, is one of `keys`.
     pub fn only(&self, keys: &[String]) -> Self {
+        if self.is_empty() {
+            return Self::default();
+        }
         let names = |known: &str, key: &str| {
             key.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 /// Where a body departs from its kind, and what should stand there. It quotes no value, since bodies hold secrets.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,6 +25,11 @@ impl Misfit {
             let path = error.path().to_string();
             Self::new(if path == "." { "" } else { &path }, &expectation(error.inner()))
         })
+    }
+
+    /// The same for a tree, which is read again to name the field, so that a sound one is read faster.
+    pub fn read_tree<'de, T: Deserialize<'de>>(tree: &'de Value) -> Result<T, Self> {
+        T::deserialize(tree).or_else(|_| Self::read(tree))
     }
 
     /// The same fault, seen from the object that holds this one at `parent`.

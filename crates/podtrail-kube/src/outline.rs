@@ -56,7 +56,7 @@ pub struct CsiSource {
 impl Outline {
     /// Reads a PodSpec that has no nulls, and tests every field that this crate knows against its type.
     pub fn read(json: &Value) -> Result<Self, Misfit> {
-        let spec: api::PodSpec = Misfit::read(json)?;
+        let spec: api::PodSpec = Misfit::read_tree(json)?;
         let containers = || spec.init_containers.iter().flatten().chain(&spec.containers);
         let ephemeral = spec.ephemeral_containers.iter().flatten().map(|container| &container.image);
         let mut images: Vec<String> = Vec::new();

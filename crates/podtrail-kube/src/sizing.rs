@@ -178,7 +178,7 @@ impl Sizing {
             restart_policy: String,
             resources: Requirements,
         }
-        let spec: Spec = Misfit::read(spec)?;
+        let spec: Spec = Misfit::read_tree(spec)?;
         let items = spec.init_containers.iter().chain(&spec.containers);
         if items.map(|item| 1 + item.resources.iter().count()).sum::<usize>() > MOST_ENTRIES {
             return Err(Misfit::new("containers", "has more than 2,000 containers, requests and limits together"));

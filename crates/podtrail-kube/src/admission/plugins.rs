@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Context, Mutation, Operation, Source};
-use crate::defaults::{fill, objects};
+use crate::defaults::{Preset, fill, objects};
 use crate::{Amounts, Labels, LimitRange, Misfit, Side, Sizing, Version};
 
 pub(crate) const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -230,7 +230,9 @@ fn runtime_class(editor: &mut Editor<'_>, context: &Context<'_>) {
     }
     if !class.scheduling.node_selector.is_empty() {
         editor.fill("nodeSelector", json!({}));
-        fill(editor.spec, "/nodeSelector", &json!(class.scheduling.node_selector));
+        for (key, value) in class.scheduling.node_selector.iter() {
+            fill(editor.spec, "nodeSelector", &[(key, Preset::Text(value))]);
+        }
         editor.note(None, "nodeSelector".to_owned());
     }
     for toleration in &class.scheduling.tolerations {
