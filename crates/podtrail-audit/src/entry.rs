@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Micros, ObjectRef, Stage, Verb};
+use crate::{Event, Micros, Stage, Verb};
 
 const ALIEN: &str = "not a Kubernetes audit event: it looks like ";
 
@@ -27,24 +27,6 @@ pub struct Head<'a> {
     pub namespace: &'a str,
     /// `responseStatus.code`.
     pub code: u16,
-}
-
-impl Head<'_> {
-    /// An event with the head's fields, but for those of its object.
-    pub(crate) fn event(&self) -> Event {
-        Event { stage: self.stage, verb: self.verb, user: self.user.into(), code: self.code, ..Event::default() }
-    }
-
-    /// An object with the head's fields.
-    pub(crate) fn object(&self) -> ObjectRef {
-        ObjectRef {
-            api_group: self.api_group.into(),
-            resource: self.resource.into(),
-            subresource: self.subresource.into(),
-            namespace: self.namespace.into(),
-            ..ObjectRef::default()
-        }
-    }
 }
 
 /// How much of an event a caller needs.
@@ -110,4 +92,16 @@ pub struct Entry {
     pub cluster: Option<Arc<str>>,
     /// The record.
     pub record: Record,
+}
+
+impl Entry {
+    /// Roughly how much memory it takes.
+    pub fn size(&self) -> usize {
+        size_of::<Self>()
+            + match &self.record {
+                Record::Event(event) => event.size(),
+                Record::Reject(reject) => reject.reason.len() + reject.raw.as_ref().map_or(0, Vec::len),
+                Record::Skipped(_) | Record::Foreign => 0,
+            }
+    }
 }

@@ -1,9 +1,9 @@
 //! One audit event, whatever shape it arrived in.
 
-use compact_str::CompactString;
+use arcstr::Substr;
 use serde::{Deserialize, Serialize};
 
-use crate::{Need, Record, Reject, json, native};
+use crate::{Need, Record, Reject, native};
 
 /// Microseconds since 1970-01-01 UTC.
 pub type Micros = i64;
@@ -75,24 +75,24 @@ impl Verb {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObjectRef {
     /// Empty for the core group.
-    pub api_group: CompactString,
+    pub api_group: Substr,
     /// The plural, such as `pods`.
-    pub resource: CompactString,
+    pub resource: Substr,
     /// Such as `status` or `binding`.
-    pub subresource: CompactString,
+    pub subresource: Substr,
     /// A request for a Namespace may carry its name here too.
-    pub namespace: CompactString,
+    pub namespace: Substr,
     /// Empty for a create that uses `generateName`.
-    pub name: CompactString,
+    pub name: Substr,
     /// Copied by the server from the request body.
-    pub uid: CompactString,
+    pub uid: Substr,
 }
 
-/// An audit event, with its bodies left as JSON text.
+/// An audit event, with its bodies left as JSON text. Its strings share their memory, so copy one to keep it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     /// Chosen by the server, or by the client.
-    pub audit_id: String,
+    pub audit_id: Substr,
     /// The request's stage.
     pub stage: Stage,
     /// The request's verb.
@@ -102,32 +102,32 @@ pub struct Event {
     /// `stageTimestamp`.
     pub time: Micros,
     /// Who the request acted as.
-    pub user: String,
+    pub user: Substr,
     /// Who authenticated, if they impersonated `user`.
-    pub impersonator: Option<String>,
+    pub impersonator: Option<Substr>,
     /// The client's own account of itself.
-    pub user_agent: String,
+    pub user_agent: Substr,
     /// The request URI's query, without the `?` and still percent-encoded.
-    pub query: String,
+    pub query: Substr,
     /// The object that the request named.
     pub object: ObjectRef,
     /// The HTTP status; 0 if the log has none.
     pub code: u16,
     /// `responseStatus.message`; empty if the log has none.
-    pub message: String,
-    /// The event's annotations, except `authorization.k8s.io/reason`.
-    pub annotations: Vec<(String, String)>,
+    pub message: Substr,
+    /// The event's annotations, except `authorization.k8s.io/reason` and a decision of `allow`.
+    pub annotations: Vec<(Substr, Substr)>,
     /// Whether the audit policy's level left the bodies out, so that their absence says nothing of the request.
     pub metadata_only: bool,
     /// Whether the server or a shipper removed a body.
     pub truncated: bool,
-    /// `requestObject`: a well-formed JSON object or array within the depth limit. It may lack its
-    /// `metadata.managedFields`.
-    pub request: Option<String>,
+    /// `requestObject`: a well-formed JSON object or array within the depth limit. Any `managedFields` in it may be
+    /// left out.
+    pub request: Option<Substr>,
     /// `responseObject`: likewise.
-    pub response: Option<String>,
+    pub response: Option<Substr>,
     /// The event's text, if its bodies and annotations were left unread; see [`Event::read_whole`].
-    pub unread: Option<Vec<u8>>,
+    pub unread: Option<Substr>,
 }
 
 impl Event {
@@ -139,8 +139,16 @@ impl Event {
         }
     }
 
+    /// Roughly how much memory it takes.
+    pub fn size(&self) -> usize {
+        let texts = [&self.audit_id, &self.user, &self.user_agent, &self.query, &self.message];
+        let bodies = [&self.request, &self.response, &self.unread].into_iter().flatten();
+        let annotations = self.annotations.iter().flat_map(|(key, value)| [key, value]);
+        size_of::<Self>() + texts.into_iter().chain(bodies).chain(annotations).map(Substr::len).sum::<usize>()
+    }
+
     /// The whole event, if [`crate::Need::Later`] left a part of it unread.
     pub fn read_whole(&self) -> Result<Option<Event>, Reject> {
-        self.unread.as_deref().map(|text| Self::from_json(json::utf8(text).map_err(Reject::because)?)).transpose()
+        self.unread.as_deref().map(Self::from_json).transpose()
     }
 }

@@ -22,6 +22,14 @@ pub struct Batch {
     pub(crate) rest: Option<Chunk>,
 }
 
+impl Batch {
+    /// Roughly how much memory it takes.
+    pub fn size(&self) -> usize {
+        let pieces = self.pieces.iter().map(|(_, piece)| piece.text.len());
+        self.entries.iter().map(Entry::size).chain(pieces).sum()
+    }
+}
+
 /// A part of a record.
 pub(crate) struct Piece {
     pub(crate) position: u64,

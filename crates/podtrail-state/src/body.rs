@@ -2,19 +2,20 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use compact_str::CompactString;
+use memchr::memmem::Finder;
 use podtrail_kube::{Misfit, Qos, defaults};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sonic_rs::{JsonValueTrait, LazyValue};
-use xxhash_rust::xxh3::xxh3_128;
+use sonic_rs::LazyValue;
 
 use crate::Memo;
 use crate::kind::Kind;
 use crate::metadata::{Header, or_default};
-use crate::spec::{Specs, Split, mask_token};
+use crate::spec::{Specs, Split, masked_hash};
 
 /// Reads a part of a body. The slow second try tolerates nulls, and finds the field at fault.
 pub(crate) fn read<T: DeserializeOwned>(text: &str) -> Result<T, Misfit> {
@@ -23,7 +24,8 @@ pub(crate) fn read<T: DeserializeOwned>(text: &str) -> Result<T, Misfit> {
 
 /// The whole body, without nulls.
 pub(crate) fn tree(text: &str) -> Result<Value, Misfit> {
-    let mut value = Misfit::read(&mut serde_json::Deserializer::from_str(text))?;
+    let explain = |_| Misfit::read(&mut serde_json::Deserializer::from_str(text));
+    let mut value = serde_json::from_str(text).or_else(explain)?;
     defaults::drop_nulls(&mut value);
     Ok(value)
 }
@@ -35,24 +37,29 @@ fn borrow<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Misfit> {
 /// The top of any body.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Top {
+pub(crate) struct Top<H = Header> {
     pub(crate) kind: CompactString,
-    pub(crate) metadata: Header,
+    pub(crate) metadata: H,
 }
 
-impl Top {
-    /// Reads a body no further than its metadata. None if it is at all unusual.
-    pub(crate) fn peek(text: &str) -> Option<Self> {
-        let (kind, metadata, _) = split_after_metadata(text)?;
-        Some(Self { kind, metadata: sonic_rs::from_str(metadata).ok()? })
+impl<H: Default + DeserializeOwned> Top<H> {
+    /// Reads a body no further than its metadata, unless it is at all unusual.
+    pub(crate) fn read(text: &str) -> Result<Self, Misfit> {
+        let peek = |(kind, metadata, _): (&str, _, _)| Some((kind.into(), sonic_rs::from_str(metadata).ok()?));
+        let peeked = split_after_metadata(text).and_then(peek);
+        peeked.map_or_else(|| read(text), |(kind, metadata)| Ok(Self { kind, metadata }))
     }
 }
 
-/// A body's kind, the text of its metadata, and the text after that.
-fn split_after_metadata(text: &str) -> Option<(CompactString, &str, &str)> {
-    let kind = sonic_rs::get(text, ["kind"]).ok()?.as_str()?.into();
-    let metadata = span(sonic_rs::get(text, ["metadata"]).ok()?.as_raw_str(), text)?;
-    Some((kind, &text[metadata.clone()], &text[metadata.end..]))
+/// The kind of a body that is laid out as the API server writes it, the text of its metadata, and the text after that.
+/// The cut may be within the metadata, and then neither side of it parses.
+fn split_after_metadata(text: &str) -> Option<(&str, &str, &str)> {
+    static SPEC: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},"spec":{"#));
+    let (kind, rest) = text.strip_prefix(r#"{"kind":""#)?.split_once('"')?;
+    let (_, rest) = rest.strip_prefix(r#","apiVersion":""#)?.split_once('"')?;
+    let rest = rest.strip_prefix(r#","metadata":"#)?;
+    let (metadata, rest) = rest.split_at(SPEC.find(rest.as_bytes())? + 1);
+    Some((kind, metadata, rest))
 }
 
 /// Where `part` stands in `whole`, if it is a slice of it.
@@ -132,24 +139,25 @@ impl<'a> Body<'a> {
         replicas: &Replicas,
         specs: &Specs,
     ) -> Result<Self, Misfit> {
-        let known = split_after_metadata(text).filter(|(kind, ..)| kind == "Pod").and_then(|(kind, metadata, rest)| {
-            let (masked, token) = mask_token(rest);
-            let (split, status) = replicas.get(xxh3_128(masked.as_bytes()), || {
-                let bare = format!(r#"{{"kind":"Pod"{rest}"#);
-                let body = Body::read(&bare, Kind::Pod).ok()?;
-                let split = body.spec(Kind::Pod, specs).ok()?.filter(|split| split.token == token)?;
-                Some((split, body.status.and_then(|status| span(&status, &bare[bare.len() - rest.len()..]))))
-            })?;
-            let header = if wanted { sonic_rs::from_str(metadata).ok()? } else { Header::default() };
-            let spec = Some(Part::Read(Split { token: token.into(), ..split }));
-            Some(Self {
-                kind,
-                header,
-                template: Header::default(),
-                spec,
-                status: status.and_then(|span| rest.get(span)).map(Cow::from),
-            })
-        });
+        let known =
+            split_after_metadata(text).filter(|(kind, ..)| *kind == "Pod").and_then(|(kind, metadata, rest)| {
+                let (hash, token) = masked_hash(rest);
+                let (split, status) = replicas.get(hash, || {
+                    let bare = format!(r#"{{"kind":"Pod"{rest}"#);
+                    let body = Body::read(&bare, Kind::Pod).ok()?;
+                    let split = body.spec(Kind::Pod, specs).ok()?.filter(|split| split.token == token)?;
+                    Some((split, body.status.and_then(|status| span(&status, &bare[bare.len() - rest.len()..]))))
+                })?;
+                let header = if wanted { sonic_rs::from_str(metadata).ok()? } else { Header::default() };
+                let spec = Some(Part::Read(Split { token: token.into(), ..split }));
+                Some(Self {
+                    kind: kind.into(),
+                    header,
+                    template: Header::default(),
+                    spec,
+                    status: status.and_then(|span| rest.get(span)).map(Cow::from),
+                })
+            });
         known.map_or_else(|| Self::read(text, Kind::Pod), Ok)
     }
 

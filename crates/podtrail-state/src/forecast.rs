@@ -46,7 +46,7 @@ pub struct Forecast {
 impl Forecast {
     /// Whether the stored resources are beyond doubt.
     pub(crate) fn is_settled(&self) -> bool {
-        self.complete && self.candidates.iter().all(|candidate| candidate.stored == self.candidates[0].stored)
+        self.complete && self.candidates[1..].iter().all(|candidate| candidate.stored == self.candidates[0].stored)
     }
 }
 
@@ -90,7 +90,8 @@ impl Cluster {
         let id = digest((pod.spec.id, pod.operation, pod.accepted, complete, pod.calls, pod.metadata, &context));
         self.forecasts.get(id, || {
             let webhooks = Webhooks::read(pod.calls.iter().map(|(key, text)| (*key, &**text)));
-            let object = json!({"metadata": pod.metadata.cloned().unwrap_or_default(), "spec": pod.spec.tree()});
+            let mut object = json!({"metadata": pod.metadata.cloned().unwrap_or_default()});
+            object["spec"] = pod.spec.tree();
             let mut admitted = admission::admit(&object, pod.operation, &webhooks, &context, pod.accepted)?;
             let header: Header = Misfit::read(&admitted.pod["metadata"])?;
             let spec = self.specs.split(admitted.pod["spec"].take(), true)?.spec;
@@ -173,7 +174,9 @@ fn confirmed(predicted: &Forecast, actual: &Candidate, spec: &Spec) -> Vec<Mutat
             .find(|(container, (side, name, _))| container.amount_field(*side, name) == field)
             .map(|(_, amount)| amount.2)
     };
-    let (expected, stored) = (predicted.spec.tree(), spec.tree());
+    let stored = spec.tree();
+    let own = (predicted.spec.id != spec.id).then(|| predicted.spec.tree());
+    let expected = own.as_ref().unwrap_or(&stored);
     let holds = |mutation: &&Mutation| match (mutation.source, &mutation.container) {
         (Source::Webhook, _) => true,
         (Source::LimitRange, _) => amount(best, &mutation.field) == amount(actual, &mutation.field),

@@ -1,9 +1,12 @@
 //! An object's `metadata`: as a body has it, and as state keeps it.
 
+use std::sync::Arc;
+
 use chrono::DateTime;
 use compact_str::CompactString;
 use podtrail_audit::Micros;
 use podtrail_kube::Labels;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::kind::Kind;
@@ -26,8 +29,8 @@ pub struct Metadata {
     /// Its finalizers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    owner_references: Vec<Owner>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    owner_references: Arc<[Owner]>,
 }
 
 impl Metadata {
@@ -70,7 +73,7 @@ pub(crate) struct Header {
     #[serde(deserialize_with = "or_default")]
     pub(crate) finalizers: Vec<String>,
     #[serde(deserialize_with = "or_default")]
-    owner_references: Vec<Owner>,
+    owner_references: Arc<[Owner]>,
 }
 
 impl Header {
@@ -103,10 +106,24 @@ impl Header {
     pub(crate) fn is_due(&self) -> bool {
         self.deletion_timestamp.is_some() && self.deletion_grace_period_seconds.unwrap_or(0) == 0
     }
+}
 
-    /// Whether it has been deleted and is still running out its grace period.
-    pub(crate) fn is_in_grace(&self) -> bool {
-        self.deletion_timestamp.is_some() && !self.is_due()
+/// The little of `metadata` that tells what a delete did.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Leaving {
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) uid: CompactString,
+    deletion_timestamp: Option<IgnoredAny>,
+    deletion_grace_period_seconds: Option<i64>,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) finalizers: Vec<String>,
+}
+
+impl Leaving {
+    /// The seconds that it has left before only finalizers can hold it. None if it is not marked as deleted.
+    pub(crate) fn grace(&self) -> Option<i64> {
+        self.deletion_timestamp.map(|_| self.deletion_grace_period_seconds.unwrap_or(0))
     }
 }
 

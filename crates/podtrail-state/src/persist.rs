@@ -50,7 +50,7 @@ impl<V: Serialize + DeserializeOwned> Persistent for Table<V> {
 
 fn line(value: &impl Serialize, buffer: &mut Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
     buffer.clear();
-    serde_json::to_writer(&mut *buffer, value)?;
+    sonic_rs::to_writer(&mut *buffer, value)?;
     buffer.push(b'\n');
     out.write_all(buffer)
 }

@@ -16,7 +16,7 @@ use podtrail_kube::defaults::{CONTAINER_LISTS, objects};
 use podtrail_kube::{Misfit, Outline};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_128, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::{Memo, body};
 
@@ -80,29 +80,59 @@ impl fmt::Display for SpecText<'_> {
     }
 }
 
-/// Writes `text`, with the token volume's suffix changed from `old` to `new` unless `new` is empty.
-fn swap_suffix(text: &str, old: &str, new: &str, out: &mut impl fmt::Write) -> fmt::Result {
-    let mut done = 0;
-    for end in TOKEN.find_iter(text.as_bytes()).map(|start| start + TOKEN_VOLUME.len()).filter(|_| !new.is_empty()) {
-        if end >= done && text[end..].starts_with(old) {
-            out.write_str(&text[done..end])?;
-            out.write_str(new)?;
-            done = end + old.len();
-        }
-    }
-    out.write_str(&text[done..])
+/// The text between the places where the token volume's name ends in `suffix`, which is left out.
+fn around_suffix<'a>(text: &'a str, suffix: &str) -> impl Iterator<Item = &'a str> {
+    let ends = TOKEN.find_iter(text.as_bytes()).map(|start| start + TOKEN_VOLUME.len());
+    let mut ends = ends.filter(move |&end| !suffix.is_empty() && text[end..].starts_with(suffix));
+    let mut done = Some(0);
+    std::iter::from_fn(move || {
+        let start = done?;
+        let end = ends.find(|&end| end >= start);
+        done = end.map(|end| end + suffix.len());
+        Some(&text[start..end.unwrap_or(text.len())])
+    })
 }
 
-/// JSON text with the token volume's suffix masked, and that suffix; empty if the text has none.
-pub(crate) fn mask_token(text: &str) -> (Cow<'_, str>, &str) {
+/// Writes `text`, with the token volume's suffix changed from `old` to `new` unless `new` is empty.
+fn swap_suffix(text: &str, old: &str, new: &str, out: &mut impl fmt::Write) -> fmt::Result {
+    if new.is_empty() {
+        return out.write_str(text);
+    }
+    let mut pieces = around_suffix(text, old);
+    out.write_str(pieces.next().unwrap_or_default())?;
+    pieces.try_for_each(|piece| out.write_str(new).and_then(|()| out.write_str(piece)))
+}
+
+/// The token volume's suffix in JSON text; empty if it has none.
+fn token_suffix(text: &str) -> &str {
     let suffix = TOKEN.find_iter(text.as_bytes()).find_map(|start| {
         let (suffix, rest) = text[start + TOKEN_VOLUME.len()..].split_at_checked(UNKNOWN_SUFFIX.len())?;
         (rest.starts_with('"') && suffix.bytes().all(|byte| byte.is_ascii_alphanumeric())).then_some(suffix)
     });
-    let Some(suffix) = suffix else { return (text.into(), "") };
+    suffix.unwrap_or_default()
+}
+
+/// JSON text with the token volume's suffix masked, and that suffix.
+pub(crate) fn mask_token(text: &str) -> (Cow<'_, str>, &str) {
+    let suffix = token_suffix(text);
+    if suffix.is_empty() {
+        return (text.into(), suffix);
+    }
     let mut masked = String::with_capacity(text.len());
     swap_suffix(text, suffix, UNKNOWN_SUFFIX, &mut masked).expect("a string takes any text");
     (masked.into(), suffix)
+}
+
+/// A hash of JSON text that does not depend on the token volume's suffix, and that suffix.
+pub(crate) fn masked_hash(text: &str) -> (u128, &str) {
+    let suffix = token_suffix(text);
+    if suffix.is_empty() {
+        return (xxh3_128(text.as_bytes()), suffix);
+    }
+    let chain = |before: u128, piece: &str| {
+        xxh3_128([before, xxh3_128(piece.as_bytes())].map(u128::to_le_bytes).as_flattened())
+    };
+    (around_suffix(text, suffix).fold(0, chain), suffix)
 }
 
 /// What is known of a spec's literal `env` values, which are gone.
@@ -164,9 +194,9 @@ impl Specs {
 
     /// Takes in a PodSpec's text. That of a template keeps its node and its volumes' names.
     pub(crate) fn read(&self, text: &str, is_pod: bool) -> Result<Split, Misfit> {
-        let (text, token) = if is_pod { mask_token(text) } else { (text.into(), "") };
-        let key = xxh3_128_with_seed(text.as_bytes(), is_pod.into());
-        let split = self.by_text.get(key, || self.split(body::tree(&text)?, is_pod))?;
+        let (hash, token) = if is_pod { masked_hash(text) } else { (xxh3_128(text.as_bytes()), "") };
+        let masked = || if is_pod { mask_token(text).0 } else { text.into() };
+        let split = self.by_text.get(hash ^ u128::from(is_pod), || self.split(body::tree(&masked())?, is_pod))?;
         Ok(Split { token: token.into(), ..split })
     }
 

@@ -91,8 +91,8 @@ fn event() -> impl Strategy<Value = Event> {
         Event {
             verb,
             time: step * SECOND,
-            user: format!("user{variant}"),
-            query: query.to_owned(),
+            user: format!("user{variant}").into(),
+            query: query.to_owned().into(),
             object: ObjectRef {
                 api_group: api_group.into(),
                 resource: resource.into(),
@@ -102,8 +102,8 @@ fn event() -> impl Strategy<Value = Event> {
                 ..ObjectRef::default()
             },
             code: if level == 7 { 403 } else { 200 + u16::from(verb == Verb::Create) },
-            request: (level > 0).then(|| body.to_string()),
-            response: (level > 3).then(|| body.to_string()),
+            request: (level > 0).then(|| body.to_string()).map(Into::into),
+            response: (level > 3).then(|| body.to_string()).map(Into::into),
             ..Event::default()
         }
     })

@@ -1,5 +1,6 @@
 //! GKE: a Cloud Logging LogEntry, from which the event has to be put together again.
 
+use arcstr::Substr;
 use serde_json::Value;
 
 use super::gke_split;
@@ -51,12 +52,18 @@ fn event(unwrapper: &mut Unwrapper<'_>, entry: &Object<'_>, payload: &Object<'_>
         received: time,
         time,
         user_agent: payload.word("requestMetadata.callerSuppliedUserAgent").into(),
-        message,
-        object: object.clone(),
-        ..head.event()
+        stage,
+        verb,
+        user: user.into(),
+        code,
+        message: message.into(),
+        object,
+        ..Event::default()
     });
     if let Some(labels) = entry.get("labels") {
-        labels.to::<Annotations>().ok_or("the entry's labels are not strings")?.apply(&mut event);
+        let annotations: Annotations<'_> = labels.to().ok_or("the entry's labels are not strings")?;
+        event.annotations = annotations.pairs().map(|pair| pair.map(Substr::from).into()).collect();
+        event.truncated = annotations.is_truncated();
     }
     if event.annotations.iter().any(|(key, value)| key == "command.gke.io/dryRun" && !value.is_empty()) {
         event.query = "dryRun=All".into();
@@ -120,7 +127,7 @@ fn status(payload: &Object<'_>, verb: Verb, object: &ObjectRef) -> (u16, String)
 }
 
 /// A body as the API server wrote it, before it became a protobuf `Struct`.
-fn native_body(value: Option<Json<'_>>) -> Result<Option<String>, String> {
+fn native_body(value: Option<Json<'_>>) -> Result<Option<Substr>, String> {
     let Some(Body::Json(text)) = value.map(|value| body::read(value.raw().into(), true)).transpose()? else {
         return Ok(None);
     };
@@ -132,5 +139,5 @@ fn native_body(value: Option<Json<'_>>) -> Result<Option<String>, String> {
         return Ok(None);
     }
     json::restore_integers(&mut body);
-    Ok(Some(body.to_string()))
+    Ok(Some(body.to_string().into()))
 }

@@ -1,13 +1,15 @@
 //! Checks a request or response body before state is given it.
 
-use memchr::{memchr2, memmem};
+use std::borrow::Cow;
+
+use memchr::{memchr_iter, memchr2};
 use serde::de::IgnoredAny;
 
 use crate::{json, limits};
 
-pub(crate) enum Body {
+pub(crate) enum Body<'a> {
     /// A well-formed object or array within the depth limit.
-    Json(String),
+    Json(Cow<'a, str>),
     /// Something stands in its place, such as AKS's `skipped-too-big-size-object`.
     Removed,
     /// There is none, or it is not wanted.
@@ -15,15 +17,11 @@ pub(crate) enum Body {
 }
 
 /// Reads a body that sonic-rs or serde_json has already passed over.
-pub(crate) fn read(raw: String, wanted: bool) -> Result<Body, String> {
+pub(crate) fn read(raw: Cow<'_, str>, wanted: bool) -> Result<Body<'_>, String> {
     match raw.as_bytes() {
         [b'{' | b'[', ..] if wanted => {
             check_depth(&raw, limits::EVENT_DEPTH - 1)?;
-            // sonic-rs passes over the four characters after `\u` unseen.
-            let hexadecimal = |at: usize| raw.as_bytes()[at + 2..].iter().take(4).all(u8::is_ascii_hexdigit);
-            if memchr::memchr(b'\\', raw.as_bytes()).is_some()
-                && !memmem::find_iter(raw.as_bytes(), br"\u").all(hexadecimal)
-            {
+            if has_odd_escape(raw.as_bytes()) {
                 json::parse::<IgnoredAny>(raw.as_bytes())?;
             }
             Ok(Body::Json(raw))
@@ -31,33 +29,42 @@ pub(crate) fn read(raw: String, wanted: bool) -> Result<Body, String> {
         // Tables and search indexes hold a body as JSON text.
         [b'"', ..] => match json::parse::<String>(raw.as_bytes())?.trim() {
             "" | "null" => Ok(Body::Absent),
-            text if text.starts_with(['{', '[']) && json::is_well_formed(text.as_bytes()) => read(text.into(), wanted),
+            text if text.starts_with(['{', '[']) && json::is_well_formed(text.as_bytes()) => {
+                read(text.to_owned().into(), wanted)
+            }
             _ => Ok(Body::Removed),
         },
         _ => Ok(Body::Absent),
     }
 }
 
+/// Whether a `\u` is followed by anything but four hexadecimal digits, which sonic-rs passes over unseen.
+pub(super) fn has_odd_escape(json: &[u8]) -> bool {
+    let is_odd = |digits: &[u8]| !digits.iter().take(4).all(u8::is_ascii_hexdigit);
+    memchr_iter(b'\\', json).any(|at| json[at + 1..].strip_prefix(b"u").is_some_and(is_odd))
+}
+
 /// Refuses JSON that is nested deeper than `limit`.
 pub(crate) fn check_depth(json: &str, limit: usize) -> Result<(), String> {
     let bytes = json.as_bytes();
-    if occupied_brackets(bytes) < limit || depth(bytes) <= limit { Ok(()) } else { Err(limits::TOO_DEEP.into()) }
+    if brackets(bytes) <= limit || depth(bytes) <= limit { Ok(()) } else { Err(limits::TOO_DEEP.into()) }
 }
 
 /// Refuses an event, well formed or not, that could overflow the stack in sonic-rs, which recurses without a limit.
 pub(super) fn guard_stack(event: &str) -> Result<(), String> {
     // A level takes about 12 KB of stack without optimisation. Real events have a few hundred brackets.
     const SAFE_DEPTH: usize = if cfg!(debug_assertions) { limits::EVENT_DEPTH } else { 1000 };
-    if occupied_brackets(event.as_bytes()) < SAFE_DEPTH { Ok(()) } else { check_depth(event, limits::EVENT_DEPTH) }
+    if brackets(event.as_bytes()) < SAFE_DEPTH { Ok(()) } else { check_depth(event, limits::EVENT_DEPTH) }
 }
 
-/// Counts the opening brackets that are not closed at once. All but the innermost level has one, so a low count
-/// rules out deep nesting. The loop is written so that the compiler vectorises it.
-fn occupied_brackets(json: &[u8]) -> usize {
+/// Counts the opening brackets that are not closed at once, and one more. All but the innermost level has one, so a
+/// low count rules out deep nesting. The loop is written so that the compiler vectorises it.
+fn brackets(json: &[u8]) -> usize {
     const BLOCK: usize = 224;
     let occupied = |(byte, next): (&u8, &u8)| u8::from(byte | 0x20 == b'{') & u8::from(next | 0x20 != b'}');
     let blocks = json.chunks(BLOCK).zip(json.get(1..).unwrap_or_default().chunks(BLOCK));
-    blocks.map(|(bytes, nexts)| usize::from(bytes.iter().zip(nexts).map(occupied).fold(0, u8::wrapping_add))).sum()
+    let count = |(bytes, nexts): (&[u8], _)| bytes.iter().zip(nexts).map(occupied).fold(0, u8::wrapping_add);
+    1 + blocks.map(count).map(usize::from).sum::<usize>()
 }
 
 fn depth(mut json: &[u8]) -> usize {

@@ -4,12 +4,16 @@
 //! expected key stands there; the two must meet, or leave only the bodies between them. A key cannot be faked from
 //! within a string, where its quotes would be escaped. At the first surprise the caller parses the text instead.
 
+use std::ops::Range;
 use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
 
+use arcstr::ArcStr;
 use memchr::memmem::Finder;
-use memchr::{memchr, memchr2, memrchr_iter};
+use memchr::{memchr, memrchr_iter};
 
-use crate::{Filter, Head, Need, Stage, Verb, json};
+use super::cursor::{Cursor, Front};
+use crate::{Event, Filter, Micros, Need, ObjectRef, json};
 
 /// How the API server begins every line of its log.
 pub(crate) const START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/"#;
@@ -18,7 +22,6 @@ const TIME_LENGTH: usize = "2006-01-02T15:04:05.000000Z".len();
 static AUDIT_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""auditID""#));
 static IMPERSONATED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""impersonatedUser""#));
 static NEXT_KEY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},""#));
-static STATUS_END: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},"re"#));
 
 /// Whether `text` may hold more than one event.
 pub(crate) fn has_several_events(text: &[u8]) -> bool {
@@ -28,51 +31,102 @@ pub(crate) fn has_several_events(text: &[u8]) -> bool {
 pub(super) struct Layout<'a> {
     /// What the filter makes of the head.
     pub(super) need: Need,
-    /// `stageTimestamp`.
-    pub(super) time: &'a str,
-    before: &'a [u8],
-    bodies: &'a [u8],
-    after: &'a [u8],
-    /// The user agent and the annotations are outside the bodies, where they belong.
-    complete: bool,
+    text: &'a str,
+    front: Front<'a>,
+    before: &'a str,
+    bodies: &'a str,
+    received: &'a str,
+    staged: &'a str,
+    annotated: bool,
 }
 
 impl<'a> Layout<'a> {
     /// An event that is needed whole is about to be parsed, so damage is not looked for in it here.
-    pub(super) fn of(text: &'a [u8], filter: Filter) -> Option<Self> {
+    #[inline]
+    pub(super) fn of(text: &'a str, filter: Filter) -> Option<Self> {
         let mut cursor = Cursor(text);
-        let head = cursor.head()?;
-        let need = filter(&head);
+        let front = cursor.front()?;
+        let need = filter(&front.head);
         let parsed_next = need == Need::Whole;
         let (before, rest) = text.split_at(text.len() - cursor.0.len());
-        let (timed, annotated) = match rest.strip_suffix(br#"Z"}"#) {
+        let (timed, annotated) = match rest.strip_suffix(r#"Z"}"#) {
             Some(_) => (&rest[..rest.len() - 1], false),
-            None => (before_annotations(rest, parsed_next)?, true),
+            None => (&rest[..before_annotations(rest.as_bytes(), parsed_next)?], true),
         };
-        let (timed, time) = strip_time(timed, br#","stageTimestamp":""#)?;
-        let (bodies, _) = strip_time(timed, br#","requestReceivedTimestamp":""#)?;
+        let (timed, staged) = strip_time(timed, r#","stageTimestamp":""#)?;
+        let (bodies, received) = strip_time(timed, r#","requestReceivedTimestamp":""#)?;
         // Other keys could stand among the bodies, so the head must be whole without them.
-        let is_body = bodies.starts_with(br#","requestObject":"#) || bodies.starts_with(br#","responseObject":"#);
-        let whole_head = is_body && head.code != 0 && !head.resource.is_empty();
+        let is_body = bodies.starts_with(r#","requestObject":"#) || bodies.starts_with(r#","responseObject":"#);
+        let whole_head = is_body && front.head.code != 0 && !front.head.resource.is_empty();
         // The head could be that of one event, cut short, and the tail that of the next.
-        if !(bodies.is_empty() || whole_head && (parsed_next || AUDIT_ID.find(bodies).is_none())) {
-            return None;
-        }
-        let complete = annotated && !bodies.is_empty();
-        Some(Self { need, time: str::from_utf8(time).ok()?, before, bodies, after: &rest[bodies.len()..], complete })
+        let is_one = bodies.is_empty() || whole_head && (parsed_next || AUDIT_ID.find(bodies.as_bytes()).is_none());
+        is_one.then_some(Self { need, text, front, before, bodies, received, staged, annotated })
+    }
+
+    /// `stageTimestamp`.
+    pub(super) fn time(&self) -> Option<Micros> {
+        time(self.staged)
+    }
+
+    /// Where the bodies stand, with their keys.
+    pub(super) fn bodies(&self) -> Range<usize> {
+        self.before.len()..self.before.len() + self.bodies.len()
     }
 
     /// The event's text without its bodies, if it has some and nothing else could be lost with them.
-    pub(super) fn without_bodies(&self) -> Option<Vec<u8>> {
-        let objects = self.bodies.ends_with(b"}") && !self.bodies.starts_with(br#","requestObject":""#);
-        let agent = || memchr::memmem::find(self.before, br#"],"userAgent":""#).is_some();
-        (self.complete && objects && agent() && IMPERSONATED.find(self.bodies).is_none())
-            .then(|| [self.before, self.after].concat())
+    pub(super) fn without_bodies(&self) -> Option<String> {
+        self.user_agent()?;
+        Some([self.before, &self.text[self.bodies().end..]].concat())
+    }
+
+    /// An event that keeps its text unread, if it has bodies and its head has told all the rest.
+    pub(super) fn unread(&self) -> Option<Event> {
+        let Front { head, level, audit_id, uri, name, uid, plain, .. } = self.front;
+        let user_agent = self.user_agent().filter(|_| plain && memchr(b'\\', self.before.as_bytes()).is_none())?;
+        let text = ArcStr::from(self.text);
+        let copy = |part: &str| {
+            let start = if part.is_empty() { 0 } else { part.as_ptr().addr() - self.text.as_ptr().addr() };
+            text.substr(start..start + part.len())
+        };
+        Some(Event {
+            audit_id: copy(audit_id),
+            stage: head.stage,
+            verb: head.verb,
+            received: time(self.received)?,
+            time: self.time()?,
+            user: copy(head.user),
+            user_agent: copy(user_agent),
+            query: copy(super::query(uri)),
+            object: ObjectRef {
+                api_group: copy(head.api_group),
+                resource: copy(head.resource),
+                subresource: copy(head.subresource),
+                namespace: copy(head.namespace),
+                name: copy(name),
+                uid: copy(uid),
+            },
+            code: head.code,
+            metadata_only: super::lacks_bodies(level),
+            unread: Some(copy(self.text)),
+            ..Event::default()
+        })
+    }
+
+    /// The user agent, if the event has bodies and every other field is outside them, where it belongs.
+    fn user_agent(&self) -> Option<&'a str> {
+        let objects = self.bodies.ends_with('}') && !self.bodies.starts_with(r#","requestObject":""#);
+        let (before, agent) = self.front.client.strip_suffix('"')?.rsplit_once('"')?;
+        let in_place = self.annotated && objects && before.ends_with(r#"],"userAgent":"#);
+        (in_place && IMPERSONATED.find(self.bodies.as_bytes()).is_none()).then_some(agent)
     }
 }
 
-/// What precedes the annotations, if they end the event.
-fn before_annotations(text: &[u8], parsed_next: bool) -> Option<&[u8]> {
+fn time(text: &str) -> Option<Micros> {
+    humantime::parse_rfc3339(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_micros().try_into().ok()
+}
+
+/// The length of what precedes the annotations, if they end the event.
+fn before_annotations(text: &[u8], parsed_next: bool) -> Option<usize> {
     const KEY: &[u8] = br#","annotations":"#;
     let (&before_quote, _) = text.strip_suffix(br#""}}"#)?.split_last()?;
     let mut braces = memrchr_iter(b'{', text).enumerate();
@@ -82,98 +136,13 @@ fn before_annotations(text: &[u8], parsed_next: bool) -> Option<&[u8]> {
     let plain =
         passed == 0 && memchr(b'}', annotations) == Some(annotations.len() - 1) && !b"\\:,{".contains(&before_quote);
     let last = || parsed_next && NEXT_KEY.find(annotations).is_none();
-    (plain || last() || json::is_well_formed(annotations)).then(|| &text[..start - KEY.len()])
+    (plain || last() || json::is_well_formed(annotations)).then(|| start - KEY.len())
 }
 
 /// Takes `key`, a time and its closing quote off the end of `text`.
-fn strip_time<'a>(text: &'a [u8], key: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
-    let (rest, time) = text.strip_suffix(b"\"")?.split_last_chunk::<TIME_LENGTH>()?;
+#[inline(always)]
+fn strip_time<'a>(text: &'a str, key: &str) -> Option<(&'a str, &'a str)> {
+    let text = text.strip_suffix('"')?;
+    let (rest, time) = text.split_at_checked(text.len().checked_sub(TIME_LENGTH)?)?;
     Some((rest.strip_suffix(key)?, time))
-}
-
-/// The text that has not been passed yet.
-struct Cursor<'a>(&'a [u8]);
-
-impl<'a> Cursor<'a> {
-    /// Passes everything up to the bodies.
-    fn head(&mut self) -> Option<Head<'a>> {
-        // The items of an EventList lack the kind and the version.
-        self.expect(br#"{"kind":"Event","apiVersion":"audit.k8s.io/v1","#).or_else(|| self.expect(b"{"))?;
-        self.skip(br#""level":""#)?;
-        self.skip(br#","auditID":""#)?;
-        let stage = Stage::parse(self.take(br#","stage":""#)?)?;
-        self.skip(br#","requestURI":""#)?;
-        let verb = Verb::parse(self.take(br#","verb":""#)?);
-        let user = str::from_utf8(self.take(br#","user":{"username":""#)?).ok()?;
-        let mut head = Head { stage, verb, user, api_group: "", resource: "", subresource: "", namespace: "", code: 0 };
-        loop {
-            let (passed, rest) = self.0.split_at(memchr(b'{', self.0)?);
-            if passed.ends_with(br#","objectRef":"#) {
-                self.0 = rest;
-                self.object_ref(&mut head)?;
-                break;
-            }
-            if let Some(before) = passed.strip_suffix(br#","responseStatus":"#) {
-                self.0 = &self.0[before.len()..];
-                break;
-            }
-            let known: [&[u8]; 3] = [br#","extra":"#, br#","impersonatedUser":"#, br#","authenticationMetadata":"#];
-            known.iter().find(|key| passed.ends_with(key))?;
-            self.0 = &rest[1..];
-        }
-        if self.expect(br#","responseStatus":{"metadata":{}"#).is_some() {
-            head.code = self.status_code()?;
-        }
-        Some(head)
-    }
-
-    fn object_ref(&mut self, head: &mut Head<'a>) -> Option<()> {
-        head.resource = str::from_utf8(self.take(br#"{"resource":""#)?).ok()?;
-        head.namespace = str::from_utf8(self.optional(br#","namespace":""#)?).ok()?;
-        self.optional(br#","name":""#)?;
-        self.optional(br#","uid":""#)?;
-        head.api_group = str::from_utf8(self.optional(br#","apiGroup":""#)?).ok()?;
-        self.optional(br#","apiVersion":""#)?;
-        self.optional(br#","resourceVersion":""#)?;
-        head.subresource = str::from_utf8(self.optional(br#","subresource":""#)?).ok()?;
-        self.expect(b"}")
-    }
-
-    /// Passes the rest of `responseStatus`, which its code ends.
-    fn status_code(&mut self) -> Option<u16> {
-        const SHORTEST: usize = r#","code":200"#.len();
-        let length = if self.0.starts_with(br#","code":"#) { SHORTEST } else { STATUS_END.find(self.0)? };
-        let (status, rest) = self.0.split_at_checked(length)?;
-        let (before, digits) = status.split_last_chunk::<3>()?;
-        self.0 = rest.strip_prefix(b"}").filter(|_| before.ends_with(br#","code":"#))?;
-        digits.iter().try_fold(0, |code, digit| digit.is_ascii_digit().then(|| code * 10 + u16::from(digit - b'0')))
-    }
-
-    #[inline(always)]
-    fn expect(&mut self, literal: &[u8]) -> Option<()> {
-        self.0 = self.0.strip_prefix(literal)?;
-        Some(())
-    }
-
-    /// Passes `key` and its string. If that has an escaped quote, the next key will not be found after it.
-    #[inline(always)]
-    fn skip(&mut self, key: &[u8]) -> Option<()> {
-        self.expect(key)?;
-        self.0 = &self.0[memchr(b'"', self.0)? + 1..];
-        Some(())
-    }
-
-    /// Passes `key` and gives its string, which must have no escapes.
-    #[inline(always)]
-    fn take(&mut self, key: &[u8]) -> Option<&'a [u8]> {
-        self.expect(key)?;
-        let (string, rest) = self.0.split_at(memchr2(b'"', b'\\', self.0)?);
-        self.0 = rest.strip_prefix(b"\"")?;
-        Some(string)
-    }
-
-    #[inline(always)]
-    fn optional(&mut self, key: &[u8]) -> Option<&'a [u8]> {
-        if self.0.starts_with(key) { self.take(key) } else { Some(&[]) }
-    }
 }

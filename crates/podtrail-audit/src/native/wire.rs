@@ -1,14 +1,15 @@
 //! An event's fields as JSON has them, borrowed from its text.
 
-use std::fmt;
-
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use arcstr::Substr;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Number, Value};
 use sonic_rs::{JsonValueTrait, LazyValue};
 
 use super::body::{self, Body};
-use super::lean::Lean;
+use super::packed::Packed;
+use super::skeleton::Skeleton;
+use super::{Annotations, lacks_bodies, query};
 use crate::json::{self, Text};
 use crate::{Event, Filter, Head, Micros, Need, ObjectRef, Record, Stage, Verb};
 
@@ -33,11 +34,11 @@ pub(super) struct Wire<'a> {
     user_agent: Field<'a>,
     object_ref: Option<Reference<'a>>,
     response_status: Option<Status<'a>>,
-    request_object: Option<Lean>,
-    response_object: Option<Lean>,
+    request_object: Option<LazyValue<'a>>,
+    response_object: Option<LazyValue<'a>>,
     request_received_timestamp: Field<'a>,
     stage_timestamp: Field<'a>,
-    annotations: Option<Annotations>,
+    annotations: Option<Annotations<'a>>,
     // Kubernetes 1.8 has its only times in these two. Shippers use the same names for things of their own.
     timestamp: Option<LazyValue<'a>>,
     metadata: Option<LazyValue<'a>>,
@@ -70,10 +71,6 @@ struct Status<'a> {
 
 fn text<'f>(field: &'f Field<'_>) -> &'f str {
     field.as_ref().map_or("", |Text(text)| text)
-}
-
-fn owned(field: Field<'_>) -> String {
-    field.unwrap_or_default().0.into_owned()
 }
 
 /// An RFC 3339 time, whose offset may lack its colon.
@@ -113,7 +110,8 @@ impl<'a> Wire<'a> {
         Ok((received.unwrap_or(staged), staged))
     }
 
-    pub(super) fn record(self, filter: Filter) -> Result<Record, String> {
+    /// `skeleton` is what was parsed, if that was not the whole event.
+    pub(super) fn record(self, filter: Filter, skeleton: Option<&Skeleton<'_>>) -> Result<Record, String> {
         let required = [("auditID", &self.audit_id), ("stage", &self.stage), ("verb", &self.verb)];
         if let Some((name, _)) = required.iter().find(|(_, field)| field.is_none()) {
             return Err(format!("the event has no {name}"));
@@ -136,80 +134,56 @@ impl<'a> Wire<'a> {
         if need == Need::Nothing {
             return Ok(Record::Skipped(time));
         }
-        let level = self.level.as_str().unwrap_or_default();
+        let read = |raw: &Option<LazyValue<'a>>| {
+            raw.as_ref().map_or(Ok(Body::Absent), |raw| body::read(raw.as_raw_cow(), need != Need::Metadata))
+        };
+        let bodies = [read(&self.request_object)?, read(&self.response_object)?];
+        let pieces = bodies.each_ref().map(|body| match (body, skeleton) {
+            (Body::Json(json), Some(skeleton)) => skeleton.restore(json),
+            (Body::Json(json), None) => [json, "", "", "", ""],
+            _ => [""; 5],
+        });
+        let impersonated = self.impersonated_user.as_ref().map(|user| text(&user.username));
+        let client = [text(&self.audit_id), impersonated.unwrap_or(head.user), text(&self.user_agent)];
+        let outcome = [query(text(&self.request_uri)), text(&status.message)];
+        let named =
+            [head.api_group, head.resource, head.subresource, head.namespace, text(&object.name), text(&object.uid)];
+        let annotations = self.annotations.unwrap_or_default();
+        let strings = [&client[..], &outcome, &named, pieces.as_flattened()].into_iter().flatten().copied();
+        let mut packed = Packed::new(strings.chain(annotations.pairs().flatten()));
+        let [audit_id, user, user_agent] = client.map(|text| packed.take(text.len()));
+        let [query, message] = outcome.map(|text| packed.take(text.len()));
+        let [api_group, resource, subresource, namespace, name, uid] = named.map(|text| packed.take(text.len()));
+        let [request, response] =
+            pieces.map(|body| Some(packed.take(body.map(str::len).iter().sum())).filter(|body| !body.is_empty()));
         let mut event = Box::new(Event {
-            metadata_only: [level, text(&self.forwarded_level)]
-                .iter()
-                .any(|level| matches!(*level, "Metadata" | "None")),
-            audit_id: owned(self.audit_id),
+            audit_id,
+            stage: head.stage,
+            verb: head.verb,
             received,
             time,
-            user_agent: owned(self.user_agent),
-            query: text(&self.request_uri).split_once('?').map_or("", |(_, query)| query).into(),
-            message: owned(status.message),
-            object: ObjectRef { name: text(&object.name).into(), uid: text(&object.uid).into(), ..head.object() },
-            ..head.event()
+            user,
+            impersonator: impersonated.map(|_| head.user.into()),
+            user_agent,
+            query,
+            object: ObjectRef { api_group, resource, subresource, namespace, name, uid },
+            code: head.code,
+            message,
+            annotations: annotations.pairs().map(|pair| pair.map(|text| packed.take(text.len())).into()).collect(),
+            metadata_only: self.level.as_str().is_some_and(lacks_bodies) || lacks_bodies(text(&self.forwarded_level)),
+            truncated: annotations.is_truncated() || bodies.iter().any(|body| matches!(body, Body::Removed)),
+            request,
+            response,
+            unread: None,
         });
-        if let Some(User { username }) = self.impersonated_user {
-            event.impersonator = Some(std::mem::replace(&mut event.user, owned(username)));
-        }
-        self.annotations.unwrap_or_default().apply(&mut event);
-        for (slot, value) in [(&mut event.request, self.request_object), (&mut event.response, self.response_object)] {
-            match value.map_or(Ok(Body::Absent), |Lean(text)| body::read(text, need != Need::Metadata))? {
-                Body::Json(json) => *slot = Some(json),
-                Body::Removed => event.truncated = true,
-                Body::Absent => {}
-            }
-        }
         // A shipper that wrote the code as a double has done so with every number.
         if status.code.is_some_and(|code| code.is_f64()) {
             for text in [&mut event.request, &mut event.response].into_iter().flatten() {
                 let mut body: Value = json::parse(text.as_bytes())?;
                 json::restore_integers(&mut body);
-                *text = body.to_string();
+                *text = Substr::from(body.to_string());
             }
         }
         Ok(Record::Event(event))
-    }
-}
-
-/// An event's annotations, without the long and useless reason of its authorization.
-#[derive(Default)]
-pub(crate) struct Annotations(Vec<(String, String)>);
-
-impl Annotations {
-    pub(crate) fn apply(self, event: &mut Event) {
-        event.annotations = self.0;
-        event.truncated =
-            event.annotations.iter().any(|(key, value)| key == "audit.k8s.io/truncated" && value == "true");
-    }
-}
-
-impl<'de> Deserialize<'de> for Annotations {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Annotations {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(Text(mut key)) = map.next_key()? {
-            // Elasticsearch shippers write the dots of a key's domain as underscores, which no domain has.
-            if let Some((domain, name)) = key.split_once('/').filter(|(domain, _)| domain.contains('_')) {
-                key = format!("{}/{name}", domain.replace('_', ".")).into();
-            }
-            if key == "authorization.k8s.io/reason" {
-                map.next_value::<IgnoredAny>()?;
-            } else if let Some(value) = map.next_value()? {
-                self.0.push((key.into_owned(), value));
-            }
-        }
-        Ok(self)
     }
 }

@@ -81,19 +81,21 @@ fn the_pipeline_can_name_the_fields_of_the_event_and_its_cluster() {
 
 #[test]
 fn a_body_loses_its_managed_fields_and_nothing_else() {
-    let request = |body: &str| {
-        only_event(base().to_string().replacen('{', &format!(r#"{{"requestObject":{body},"#), 1)).request.unwrap()
+    let mut response = pod().parse::<Value>().unwrap()["responseObject"].take();
+    assert!(response["metadata"].as_object_mut().unwrap().shift_remove("managedFields").is_some());
+    assert_eq!(only_event(pod()).response.unwrap().parse::<Value>().unwrap(), response);
+}
+
+#[test]
+fn depth_is_counted_across_a_spec_that_has_been_seen() {
+    let nested = |outside: usize, inside: usize| {
+        let lists = |depth: usize, core: &str| format!("{}{core}{}", "[".repeat(depth), "]".repeat(depth));
+        let object = format!(r#"{{"metadata":{{}},"spec":{{"a":{}}},"status":{{}}}}"#, lists(inside, "1"));
+        let body = format!(r#""requestObject":{{"a":{},"#, lists(outside, &object));
+        read(pod().replacen(r#""requestObject":{"#, &body, 1))
     };
-    assert_eq!(
-        request(r#"{"metadata":{"managedFields":[{}],"name":"a"},"b":1}"#),
-        r#"{"metadata":{"name":"a"},"b":1}"#
-    );
-    assert_eq!(request(r#"{"metadata":{"managedFields":null}}"#), r#"{"metadata":{}}"#);
-    let odd =
-        ["{}", "[]", "null", "true", "-1", "1", "1.5", r#""\"""#, r#"[1,"\n"]"#, r#"{"metadata":{"managedFields":1}}"#];
-    for metadata in odd {
-        let body = format!(r#"{{"managedFields":1e2,"a\"b":"\u00e9","metadata":{metadata}}}"#);
-        assert_eq!(request(&body), body);
+    for (outside, inside, rejects) in [(1, 60, 0), (64, 60, 0), (65, 60, 1), (1, 123, 0), (1, 124, 1)] {
+        assert_eq!(rejects_of(&nested(outside, inside)).len(), rejects, "{outside} + {inside}");
     }
 }
 

@@ -66,7 +66,7 @@ fn reference(line: &str, filter: Filter) -> Record {
     if need == Need::Nothing {
         return Record::Skipped(time("/stageTimestamp"));
     }
-    let body = |key| value.get(key).filter(|_| need != Need::Metadata).map(Value::to_string);
+    let body = |key| value.get(key).filter(|_| need != Need::Metadata).map(|body| body.to_string().into());
     let annotations = value["annotations"].as_object().into_iter().flatten();
     let impersonated = value.get("impersonatedUser").is_some();
     Record::Event(Box::new(canonical(Event {
@@ -91,7 +91,8 @@ fn reference(line: &str, filter: Filter) -> Record {
         message: text("/responseStatus/message").into(),
         annotations: annotations
             .filter(|(key, _)| *key != "authorization.k8s.io/reason")
-            .map(|(key, value)| (key.clone(), value.as_str().unwrap().into()))
+            .filter(|(key, value)| *key != "authorization.k8s.io/decision" || *value != "allow")
+            .map(|(key, value)| (key.into(), value.as_str().unwrap().into()))
             .collect(),
         metadata_only: text("/level") == "Metadata",
         request: body("requestObject"),
@@ -107,7 +108,8 @@ fn assert_agrees(line: &str, filter: Filter) {
         Record::Event(event) => {
             let whole = event.read_whole().unwrap().unwrap_or_else(|| *event.clone());
             let (request, response, unread) = (whole.request.clone(), whole.response.clone(), None);
-            assert_eq!(Event { request, response, unread, ..*event.clone() }, whole, "{line}");
+            let annotations = whole.annotations.clone();
+            assert_eq!(Event { request, response, annotations, unread, ..*event.clone() }, whole, "{line}");
             Record::Event(Box::new(canonical(whole)))
         }
         other => other.clone(),
@@ -133,6 +135,10 @@ const STRINGS: &[&str] = &[
     "/objectRef/name",
     "/responseStatus/message",
     "/annotations/authorization.k8s.io~1decision",
+    "/responseObject/metadata/name",
+    "/responseObject/metadata/managedFields/0/manager",
+    "/responseObject/metadata/managedFields/0/time",
+    "/responseObject/spec/schedulerName",
 ];
 const BAIT: &[&str] = &[
     "\"",
@@ -148,6 +154,11 @@ const BAIT: &[&str] = &[
     r#","annotations":{"#,
     r#""auditID""#,
     r#","responseStatus":{"metadata":{}"#,
+    r#"]},"spec":{"#,
+    r#"},"status":{"#,
+    r#","managedFields":["#,
+    "]},",
+    "[",
 ];
 
 #[derive(Clone, Debug)]
@@ -205,6 +216,20 @@ proptest! {
             apply(change, &mut event);
         }
         assert_agrees(&event.to_string(), by_head);
+    }
+
+    #[test]
+    fn damage_is_found_in_a_used_event_whose_parts_have_been_seen(line: Index, damage in damage()) {
+        let lines: Vec<_> = LOG.iter().filter(|line| line.contains("managedFields")).collect();
+        let mut bytes = line.get(&lines).as_bytes().to_vec();
+        only_event(&bytes);
+        inflict(&mut bytes, damage);
+        let entries = read(&bytes);
+        match serde_json::from_slice::<Value>(&bytes) {
+            Err(_) => prop_assert!(!rejects_of(&entries).is_empty()),
+            // Indented, the quick way is closed.
+            Ok(value) => prop_assert_eq!(events_of(&entries), events_of(&read(pretty(&value)))),
+        }
     }
 }
 

@@ -57,14 +57,23 @@ pub(crate) fn read(bytes: impl AsRef<[u8]>) -> Vec<Entry> {
 pub(crate) fn canonical(mut event: Event) -> Event {
     for body in [&mut event.request, &mut event.response].into_iter().flatten() {
         let mut value: Value = body.parse().unwrap();
-        if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
-            metadata.remove("managedFields");
-        }
+        drop_managed_fields(&mut value);
         value.sort_all_objects();
-        *body = value.to_string();
+        *body = value.to_string().into();
     }
     event.annotations.sort();
     event
+}
+
+fn drop_managed_fields(value: &mut Value) {
+    match value {
+        Value::Object(members) => {
+            members.remove("managedFields");
+            members.values_mut().for_each(drop_managed_fields);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_managed_fields),
+        _ => {}
+    }
 }
 
 pub(crate) fn events_of(entries: &[Entry]) -> Vec<Event> {

@@ -62,7 +62,10 @@ impl Rows {
     pub(crate) fn take(&mut self) -> Vec<Batch> {
         self.bytes = 0;
         let date = |day: i64| DateTime::from_timestamp_micros(day.saturating_mul(DAY)).unwrap_or_default().date_naive();
-        let sheets = std::mem::take(&mut self.sheets).into_iter();
-        sheets.map(|((table, day), sheet)| Batch { table, date: date(day), rows: sheet.finish() }).collect()
+        self.sheets.retain(|_, sheet| !sheet.is_empty());
+        self.sheets
+            .iter_mut()
+            .map(|(&(table, day), sheet)| Batch { table, date: date(day), rows: sheet.take() })
+            .collect()
     }
 }

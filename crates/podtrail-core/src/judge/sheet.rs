@@ -3,8 +3,8 @@
 use std::fmt::{Display, Write};
 
 use arrow::array::{
-    ArrayBuilder, BinaryBuilder, Int32Builder, Int64Builder, ListBuilder, MapBuilder, MapFieldNames, RecordBatch,
-    StringBuilder, StructBuilder, TimestampMicrosecondBuilder,
+    ArrayBuilder, ArrayRef, BinaryBuilder, Int32Builder, Int64Builder, ListBuilder, MapBuilder, MapFieldNames,
+    RecordBatch, StringBuilder, StructBuilder, TimestampMicrosecondBuilder,
 };
 use arrow::datatypes::{DataType, SchemaRef};
 use podtrail_kube::Labels;
@@ -43,6 +43,12 @@ impl Column {
         }
     }
 
+    fn take(&mut self) -> ArrayRef {
+        let Self::Text(builder) = self else { return self.builder().finish() };
+        let [rows, bytes] = [builder.len(), builder.values_slice().len()].map(|used| used + used / 4);
+        ArrayBuilder::finish(&mut std::mem::replace(builder, StringBuilder::with_capacity(rows, bytes)))
+    }
+
     fn builder(&mut self) -> &mut dyn ArrayBuilder {
         match self {
             Self::Time(builder) => builder,
@@ -72,9 +78,14 @@ impl Sheet {
         Row(self.columns.iter_mut())
     }
 
-    pub(super) fn finish(mut self) -> RecordBatch {
-        let columns = self.columns.iter_mut().map(|column| column.builder().finish()).collect();
-        RecordBatch::try_new(self.schema, columns).expect("every row has every column")
+    pub(super) fn is_empty(&mut self) -> bool {
+        self.columns[0].builder().is_empty()
+    }
+
+    /// Takes the rows, and leaves room for as many again.
+    pub(super) fn take(&mut self) -> RecordBatch {
+        let columns = self.columns.iter_mut().map(Column::take).collect();
+        RecordBatch::try_new(self.schema.clone(), columns).expect("every row has every column")
     }
 }
 

@@ -1,7 +1,7 @@
 //! An event between its source and its judge.
 
 use podtrail_audit::{Event, Micros, Stage};
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::source::SourceId;
 
@@ -27,15 +27,6 @@ impl Arrival {
     }
 }
 
-/// Roughly how much memory an event takes.
-pub(super) fn weight(event: &Event) -> usize {
-    let texts = [&event.audit_id, &event.user, &event.user_agent, &event.query, &event.message];
-    let bodies = event.request.iter().chain(&event.response);
-    let annotations = event.annotations.iter().flat_map(|(key, value)| [key, value]);
-    let text: usize = texts.into_iter().chain(bodies).chain(annotations).map(String::len).sum();
-    size_of::<Event>() + text + event.unread.as_ref().map_or(0, |unread| unread.len())
-}
-
 /// A client can choose its audit ID, so that alone does not identify an event. The IDs of rows derive from this hash.
 fn duplicate_key(cluster: &str, event: &Event) -> u128 {
     let stage: u8 = match event.stage {
@@ -44,12 +35,6 @@ fn duplicate_key(cluster: &str, event: &Event) -> u128 {
         Stage::ResponseComplete => 2,
         Stage::Panic => 3,
     };
-    let mut hash = Xxh3Default::new();
-    hash.update(&[stage]);
-    hash.update(&event.received.to_le_bytes());
-    hash.update(&event.time.to_le_bytes());
-    hash.update(&(cluster.len() as u64).to_le_bytes());
-    hash.update(cluster.as_bytes());
-    hash.update(event.audit_id.as_bytes());
-    hash.digest128()
+    let [received, time, length] = [event.received, event.time, cluster.len() as i64].map(i64::to_le_bytes);
+    xxh3_128(&[&[stage][..], &received, &time, &length, cluster.as_bytes(), event.audit_id.as_bytes()].concat())
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use podtrail_audit::{Event, Micros, Reject};
 use serde::{Deserialize, Serialize};
 
-use super::arrival::{Arrival, weight};
+use super::arrival::Arrival;
 use super::doubts::Doubts;
 use super::keys::{Key, Keys, WINDOW};
 use super::merge::{Merge, Track};
@@ -123,7 +123,7 @@ impl Lane {
         if order < self.times.clock {
             return self.apply(&held, merge, output);
         }
-        output.held_bytes += weight(&held.event);
+        output.held_bytes += held.event.size();
         self.held.push(held);
     }
 
@@ -142,7 +142,7 @@ impl Lane {
     /// Applies the earliest event that is held back, if there is one.
     pub(super) fn release_one(&mut self, merge: &Merge, output: &mut Output) -> bool {
         let Some(held) = self.held.pop() else { return false };
-        output.held_bytes -= weight(&held.event);
+        output.held_bytes -= held.event.size();
         self.advance(held.order.min(self.times.latest), output);
         self.apply(&held, merge, output);
         true

@@ -83,7 +83,7 @@ fn memory_is_bounded_when_a_source_never_catches_up() {
     for n in 0..30 {
         let mut entry = pod(&format!("p{n:02}"), n);
         let Record::Event(event) = &mut entry.record else { unreachable!() };
-        event.user_agent = "x".repeat(4 << 20);
+        event.user_agent = "x".repeat(4 << 20).into();
         shard.push(fast, None, [entry]);
         paused_at = paused_at.or(shard.is_ahead(fast).then_some(n));
         assert!(!shard.is_ahead(stuck));

@@ -113,7 +113,7 @@ impl Cluster {
         request: &Request<'_>,
         text: &str,
     ) -> Result<bool, Misfit> {
-        let (top, object): (Top, _) = (body::read(text)?, &request.event.object);
+        let (top, object): (Top, _) = (Top::read(text)?, &request.event.object);
         if !top.kind.is_empty() && Some(&*top.kind) != kind_of(&object.api_group, &object.resource) {
             return Ok(false);
         }

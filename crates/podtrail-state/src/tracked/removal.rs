@@ -1,6 +1,6 @@
 //! Deletes. One removes an object only if no grace period and no finalizer is left; otherwise a later write does.
 
-use compact_str::{CompactString, format_compact};
+use compact_str::{CompactString, CompactStringExt};
 use podtrail_audit::Micros;
 use podtrail_kube::Misfit;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use super::{Content, Place, Tracked};
 use crate::body::{self, Body, Top};
 use crate::cluster::Turn;
 use crate::kind::Kind;
+use crate::metadata::Leaving;
 use crate::{Change, Cluster, Evidence, Request};
 
 /// An object that was lately removed, and that a straggling body must not bring back.
@@ -32,7 +33,7 @@ impl Tombstone {
 }
 
 fn grave(place: Place<'_>) -> CompactString {
-    format_compact!("{}/{}", place.kind.name(), place.name)
+    [place.kind.name(), "/", place.name].concat_compact()
 }
 
 impl Cluster {
@@ -49,8 +50,7 @@ impl Cluster {
             return Ok(());
         };
         let in_response = |misfit: Misfit| misfit.within("responseObject");
-        let top = Top::peek(text).map_or_else(|| body::read(text), Ok);
-        let Top { kind, metadata: header } = top.map_err(in_response)?;
+        let Top { kind, metadata: header } = Top::<Leaving>::read(text).map_err(in_response)?;
         if self.tracked(place).is_none_or(|known| known.content.is_unsure() || known.content.is_other_than(&header.uid))
         {
             let draft = Body::read(text, place.kind).and_then(|body| self.stored(request, place.kind, &body));
@@ -61,10 +61,10 @@ impl Cluster {
         let is_it = |known: &&mut Tracked| known.born <= event.time && !known.content.is_other_than(&header.uid);
         let Some(known) = self.tracked_mut(place).filter(is_it) else { return Ok(()) };
         // A Status is the answer when the object went at once.
-        if kind == "Status" || (header.finalizers.is_empty() && !header.is_in_grace()) {
+        if kind == "Status" || (header.finalizers.is_empty() && header.grace().unwrap_or(0) == 0) {
             self.remove(turn, place, Evidence::Stored);
         } else {
-            (known.content.due, known.content.metadata.finalizers) = (header.is_due(), header.finalizers);
+            (known.content.due, known.content.metadata.finalizers) = (header.grace() == Some(0), header.finalizers);
         }
         Ok(())
     }

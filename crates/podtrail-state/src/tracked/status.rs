@@ -1,7 +1,9 @@
 //! Writes that leave the spec alone: bindings and status.
 
+use std::sync::LazyLock;
+
 use compact_str::CompactString;
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 use podtrail_audit::{Event, Micros, Verb};
 use podtrail_kube::Misfit;
 use serde::{Deserialize, Serialize};
@@ -13,6 +15,8 @@ use crate::cluster::Turn;
 use crate::kind::Kind;
 use crate::metadata::Header;
 use crate::{Cause, Change, Cluster, Evidence, Fact};
+
+static FINAL_PHASES: LazyLock<[Finder<'_>; 2]> = LazyLock::new(|| [r#""Succeeded""#, r#""Failed""#].map(Finder::new));
 
 /// A binding that was logged before its pod.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,13 +116,9 @@ impl Cluster {
     fn ending(&self, event: &Event, place: Place<'_>) -> Result<Option<PodStatus>, Misfit> {
         let sides = [(&event.request, "requestObject"), (&event.response, "responseObject")];
         let mut bodies = sides.into_iter().filter_map(|(text, side)| Some((text.as_deref()?, side)));
-        let may_end = |text: &str| {
-            ["\"Succeeded\"", "\"Failed\""]
-                .iter()
-                .any(|phase| memmem::find(text.as_bytes(), phase.as_bytes()).is_some())
-        };
-        let finished = self.tracked(place).is_some_and(|pod| pod.content.final_phase.is_some());
-        if finished || !bodies.clone().next().is_some_and(|(text, _)| may_end(text)) {
+        let may_end = |text: &str| FINAL_PHASES.iter().any(|phase| phase.find(text.as_bytes()).is_some());
+        let finished = || self.tracked(place).is_some_and(|pod| pod.content.final_phase.is_some());
+        if !bodies.clone().next().is_some_and(|(text, _)| may_end(text)) || finished() {
             return Ok(None);
         }
         // A JSON patch is a list, and then only the response can tell.

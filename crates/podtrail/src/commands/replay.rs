@@ -1,6 +1,7 @@
 //! `podtrail replay`.
 
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
@@ -51,7 +52,8 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let threads = args.threads.or(pipeline.decoding.threads).map_or(cores, |most| most.min(cores));
     let mut logs = Logs::open(&inputs, pipeline.decoding.options(), threads, run.settings.max_disorder)?;
-    let mut sink = Sink::open(&run, Role::Replay)?;
+    // Freeing a large cluster's state piece by piece would only delay the exit.
+    let mut sink = ManuallyDrop::new(Sink::open(&run, Role::Replay)?);
     feed(&mut logs, &mut sink)?;
 
     let (counts, tally) = (sink.shard.counts(), sink.shard.tally());

@@ -25,8 +25,10 @@ use sorted::Sorted;
 use survey::{Survey, Verdict};
 
 /// A chunk should stay in a core's cache, and one from each of many inputs should fit in memory.
-const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 64 << 10..=512 << 10;
+const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 64 << 10..=256 << 10;
 const ALL_CHUNKS_BYTES: usize = 64 << 20;
+/// Enough to keep the decoders busy through a burst of writes, and the checks through a stretch of reads.
+const CHUNKS_AHEAD: usize = 64;
 
 /// One file, object or pipe that holds an audit log.
 pub(crate) struct Log {
@@ -153,7 +155,7 @@ impl Logs {
         if matches!(self.all[index].state, State::Closed | State::Primed(_)) {
             self.begin(index)?;
         }
-        let ahead = (4 * self.pool.threads()).div_ceil(self.reading.max(1));
+        let ahead = CHUNKS_AHEAD.max(4 * self.pool.threads()).div_ceil(self.reading.max(1));
         let entries = match &mut self.all[index].state {
             State::Reading(reader) => reader.next(ahead)?,
             State::Sorted(sorted) => sorted.next()?,

@@ -6,14 +6,23 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use podtrail_audit::{Batch, Chunk, Entry, Joiner, Options, Splitter};
 
-/// A decoded chunk, and whether it is the source's last.
-type Decoded = io::Result<(Batch, bool)>;
+/// While this much of a source waits to be taken, no more of it is decoded. Chunks can unpack to many times their size.
+const WAITING_BYTES: usize = 24 << 20;
+
+#[derive(Default)]
+struct Decoded {
+    batch: Batch,
+    bytes: usize,
+    is_last: bool,
+}
 
 /// What the threads share of one source.
 struct Source {
@@ -21,7 +30,8 @@ struct Source {
     options: Arc<Options>,
     chunk_bytes: usize,
     /// Where each chunk's result will appear, in the order in which the chunks were cut.
-    turns: Sender<Receiver<Decoded>>,
+    turns: Sender<Receiver<io::Result<Decoded>>>,
+    waiting_bytes: AtomicUsize,
 }
 
 impl Source {
@@ -31,10 +41,22 @@ impl Source {
         if splitter.is_finished() || self.turns.send(turn).is_err() {
             return;
         }
-        let last = splitter.fill(chunk, self.chunk_bytes).map(|()| splitter.is_finished());
-        drop(splitter);
+        let decoded = if self.waiting_bytes.load(Relaxed) > WAITING_BYTES {
+            Ok(Decoded::default())
+        } else {
+            let is_last = splitter.fill(chunk, self.chunk_bytes).map(|()| splitter.is_finished());
+            drop(splitter);
+            is_last.map(|is_last| self.decode(chunk, is_last))
+        };
         // The reader may have seen all that it wanted.
-        let _ = result.send(last.map(|last| (chunk.decode(&self.options), last)));
+        let _ = result.send(decoded);
+    }
+
+    fn decode(&self, chunk: &mut Chunk, is_last: bool) -> Decoded {
+        let batch = chunk.decode(&self.options);
+        let bytes = batch.size();
+        self.waiting_bytes.fetch_add(bytes, Relaxed);
+        Decoded { batch, bytes, is_last }
     }
 }
 
@@ -65,8 +87,9 @@ impl Pool {
     pub(super) fn read(&self, bytes: impl Read + Send + 'static, options: &Arc<Options>, chunk_bytes: usize) -> Reader {
         let (turns, results) = unbounded();
         let splitter = Mutex::new(Splitter::new(bytes, options));
+        let source = Source { splitter, options: options.clone(), chunk_bytes, turns, waiting_bytes: 0.into() };
         let mut reader = Reader {
-            source: Some(Arc::new(Source { splitter, options: options.clone(), chunk_bytes, turns })),
+            source: Some(Arc::new(source)),
             jobs: self.jobs.clone(),
             results,
             asked: 0,
@@ -84,7 +107,7 @@ pub(super) struct Reader {
     /// `None` once the last chunk has come.
     source: Option<Arc<Source>>,
     jobs: Sender<Arc<Source>>,
-    results: Receiver<Receiver<Decoded>>,
+    results: Receiver<Receiver<io::Result<Decoded>>>,
     /// How many chunks are on their way.
     asked: usize,
     joiner: Joiner,
@@ -119,9 +142,13 @@ impl Reader {
 
     fn receive(&mut self, ahead: usize) -> anyhow::Result<Batch> {
         self.ask(1);
-        let (batch, last) = self.results.recv().and_then(|turn| turn.recv()).context("a decoding thread failed")??;
+        let Decoded { batch, bytes, is_last } =
+            self.results.recv().and_then(|turn| turn.recv()).context("a decoding thread failed")??;
         self.asked -= 1;
-        self.source.take_if(|_| last);
+        self.source.take_if(|source| {
+            source.waiting_bytes.fetch_sub(bytes, Relaxed);
+            is_last
+        });
         self.ask(ahead);
         Ok(batch)
     }

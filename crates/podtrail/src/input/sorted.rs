@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use anyhow::Context;
-use podtrail_audit::{Entry, Micros, Record};
+use podtrail_audit::{Entry, Micros};
 
 use super::survey::time;
 
@@ -56,7 +56,7 @@ impl Sorted {
         while let Some(entries) = read()? {
             for entry in entries {
                 latest = time(&entry).unwrap_or(latest);
-                bytes += weight(&entry);
+                bytes += entry.size();
                 run.push((latest, entry));
             }
             if bytes >= limit {
@@ -82,7 +82,7 @@ impl Sorted {
         while let Some((first, _)) = entries.first() {
             let mut bytes = 0;
             let full = entries.iter().position(|(_, entry)| {
-                bytes += weight(entry);
+                bytes += entry.size();
                 bytes >= BLOCK_BYTES
             });
             let (block, rest) = entries.split_at(full.map_or(entries.len(), |last| last + 1));
@@ -111,38 +111,24 @@ impl Sorted {
                 run.loaded = serde_json::from_slice(&json)?;
             }
             entries.extend(run.loaded.pop_front().map(|(_, entry)| entry));
-            bytes += entries.last().map_or(0, weight);
+            bytes += entries.last().map_or(0, Entry::size);
             self.heads.extend(run.next_time().map(|time| Reverse((time, index))));
         }
         Ok(Some(entries).filter(|entries| !entries.is_empty()))
     }
 }
 
-/// About how much memory an entry takes.
-fn weight(entry: &Entry) -> usize {
-    size_of::<Timed>()
-        + match &entry.record {
-            Record::Event(event) => {
-                let texts =
-                    [&event.request, &event.response].into_iter().flatten().chain([&event.message, &event.query]);
-                let texts = texts.chain(event.annotations.iter().map(|(_, value)| value)).map(String::len);
-                1024 + texts.sum::<usize>() + event.unread.as_ref().map_or(0, Vec::len)
-            }
-            Record::Reject(reject) => 256 + reject.raw.as_ref().map_or(0, Vec::len),
-            Record::Skipped(_) | Record::Foreign => 0,
-        }
-}
-
 #[cfg(test)]
 mod tests {
-    use podtrail_audit::Event;
+    use podtrail_audit::{Event, Record};
 
     use super::*;
 
     #[test]
     fn spilled_runs_merge_into_time_order_with_nothing_changed() {
         let entry = |time: i64| {
-            let event = Event { time, request: Some(format!(r#"{{"é":"{}"}}"#, "x".repeat(900))), ..Event::default() };
+            let event =
+                Event { time, request: Some(format!(r#"{{"é":"{}"}}"#, "x".repeat(1500)).into()), ..Event::default() };
             let record = if time % 3 == 0 { Record::Skipped(time) } else { Record::Event(Box::new(event)) };
             Entry { position: time as u64, cluster: Some("prod".into()), record }
         };
