@@ -58,7 +58,9 @@ impl<'a> Unwrapper<'a> {
     pub(crate) fn payload(&mut self, bytes: &[u8]) {
         let (text, failure) = unpack::whole(bytes, limits::UNPACKED_BYTES.saturating_sub(self.unpacked));
         self.unpacked += text.len();
-        self.frames(&text, failure);
+        if failure.is_some() || self.rejects > limits::REJECTS || !self.read_quickly(&text) {
+            self.frames(&text, failure);
+        }
     }
 
     /// Reads a payload that is written in base64.
