@@ -23,6 +23,8 @@ use crate::layout::{self, FileName};
 use crate::read::Reader;
 use crate::{Error, Lake, Result, ShardId, TableFile};
 
+const GROUP_ROWS: usize = 128 << 10;
+
 /// Which rows of old days stay.
 pub struct Retention<'a> {
     /// The first day that is kept whole.
@@ -172,7 +174,7 @@ impl Compaction<'_> {
     }
 
     async fn merge(&self, group: &Group<'_>, upload: &mut BufWriter) -> Result<Rows> {
-        let (mut file, mut count) = (parquet_writer(self.schema.clone())?, Rows::default());
+        let (mut file, mut count) = (parquet_writer::<Vec<u8>>(self.schema.clone(), GROUP_ROWS)?, Rows::default());
         for source in &group.sources {
             let retention = self.retention.filter(|_| self.expiring.contains(&source.location));
             let mut reader = Reader::open(&self.lake.store, source).await?;

@@ -1,7 +1,7 @@
 //! Record batches become Parquet as they arrive, on a thread of their own.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -10,6 +10,7 @@ use std::thread::JoinHandle;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use chrono::NaiveDate;
+use object_store::{PutPayload, PutPayloadMut};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::Result;
@@ -19,32 +20,53 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 const FULL_BYTES: usize = 64 << 20;
 const FULL_FILES: usize = 16;
 const QUEUED_BATCHES: usize = 8;
+/// An open row group takes about a kilobyte a row, so those of a commit are smaller than those of compaction.
+const GROUP_ROWS: usize = 16 << 10;
 
 /// A table and a date.
 pub(crate) type Partition = (String, NaiveDate);
 
+/// Memory that grows a block at a time, and so leaves no outgrown copies behind.
+#[derive(Default)]
+struct Blocks(PutPayloadMut);
+
+impl Write for Blocks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// A Parquet file that is written to memory.
-pub(crate) fn parquet_writer(schema: SchemaRef) -> Result<ArrowWriter<Vec<u8>>> {
+pub(crate) fn parquet_writer<W: Write + Send + Default>(
+    schema: SchemaRef,
+    group_rows: usize,
+) -> Result<ArrowWriter<W>> {
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
         .set_statistics_enabled(EnabledStatistics::None)
-        .set_max_row_group_row_count(Some(128 << 10))
+        .set_max_row_group_row_count(Some(group_rows))
         .set_max_row_group_bytes(Some(32 << 20))
-        .set_data_page_size_limit(512 << 10)
+        .set_data_page_size_limit(256 << 10)
+        .set_data_page_row_count_limit(group_rows / 2)
         .set_dictionary_page_size_limit(256 << 10);
     // Rows are in time order and in no other, so the range of any other column would cost time and skip nothing.
     let times = schema.fields().iter().filter(|field| field.data_type().is_temporal());
     let properties = times.fold(properties, |properties, field| {
         properties.set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::Chunk)
     });
-    ArrowWriter::try_new(Vec::new(), schema, Some(properties.build()))
+    ArrowWriter::try_new(W::default(), schema, Some(properties.build()))
 }
 
 /// The files of one commit.
 pub(crate) struct Encoder {
     batches: SyncSender<(Partition, RecordBatch)>,
     full: Arc<AtomicBool>,
-    thread: JoinHandle<Result<BTreeMap<Partition, Vec<u8>>>>,
+    thread: JoinHandle<Result<BTreeMap<Partition, PutPayload>>>,
 }
 
 impl Encoder {
@@ -65,22 +87,23 @@ impl Encoder {
     }
 
     /// Waits for the thread to close the files.
-    pub(crate) fn finish(self) -> Result<BTreeMap<Partition, Vec<u8>>> {
+    pub(crate) fn finish(self) -> Result<BTreeMap<Partition, PutPayload>> {
         drop(self.batches);
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
-fn encode(queue: Receiver<(Partition, RecordBatch)>, full: &AtomicBool) -> Result<BTreeMap<Partition, Vec<u8>>> {
-    let mut files = BTreeMap::new();
+fn encode(queue: Receiver<(Partition, RecordBatch)>, full: &AtomicBool) -> Result<BTreeMap<Partition, PutPayload>> {
+    let mut files = BTreeMap::<Partition, ArrowWriter<Blocks>>::new();
     for (partition, rows) in queue {
-        let file = match files.entry(partition) {
-            Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(new) => new.insert(parquet_writer(rows.schema())?),
-        };
-        file.write(&rows)?;
+        if !files.contains_key(&partition) {
+            // The table's other days are likely over, and need not keep a row group open.
+            files.iter_mut().filter(|((table, _), _)| *table == partition.0).try_for_each(|(_, file)| file.flush())?;
+            files.insert(partition.clone(), parquet_writer(rows.schema(), GROUP_ROWS)?);
+        }
+        files.get_mut(&partition).map(|file| file.write(&rows)).transpose()?;
         let bytes: usize = files.values().map(|file| file.bytes_written() + file.memory_size()).sum();
         full.fetch_or(bytes > FULL_BYTES || files.len() > FULL_FILES, Ordering::Relaxed);
     }
-    files.into_iter().map(|(partition, file)| Ok((partition, file.into_inner()?))).collect()
+    files.into_iter().map(|(partition, file)| Ok((partition, file.into_inner()?.0.freeze()))).collect()
 }

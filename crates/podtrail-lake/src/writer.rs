@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow::array::RecordBatch;
 use chrono::NaiveDate;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectStoreExt;
+use object_store::{ObjectStoreExt, PutPayload};
 use serde_json::Value;
 
 use crate::encode::{Encoder, Partition};
@@ -127,16 +127,16 @@ impl Writer {
         Ok(Outcome::Committed)
     }
 
-    async fn stage(&mut self, entry: &Entry, files: BTreeMap<Partition, Vec<u8>>, state: Vec<u8>) -> Result<()> {
+    async fn stage(&mut self, entry: &Entry, files: BTreeMap<Partition, PutPayload>, state: Vec<u8>) -> Result<()> {
         let (shard, store, Entry { number, attempt, .. }) = (self.shard, &self.lake.store, entry);
         let mut puts: Vec<_> = files
             .into_iter()
             .map(|((table, date), bytes)| (layout::staged(shard, *number, attempt, &table, date), bytes))
             .collect();
         if entry.has_state {
-            puts.push((layout::state(shard, *number, attempt), state));
+            puts.push((layout::state(shard, *number, attempt), state.into()));
         }
-        let put = |(path, bytes): (_, Vec<u8>)| async move { store.put(&path, bytes.into()).await.map(drop) };
+        let put = |(path, bytes): (_, PutPayload)| async move { store.put(&path, bytes).await.map(drop) };
         Ok(stream::iter(puts).map(put).buffer_unordered(CONCURRENT_PUTS).try_collect().await?)
     }
 }

@@ -67,7 +67,7 @@ pub struct Standing {
 
 /// Those with the worst findings. Memory is bounded by forgetting the mildest, so past 16,384 it is an estimate.
 #[derive(Clone, Debug, Default)]
-pub struct Ranking(HashMap<u128, Standing>);
+pub struct Ranking(HashMap<u128, Box<Standing>>);
 
 impl Ranking {
     const CAPACITY: usize = 16_384;
@@ -80,7 +80,7 @@ impl Ranking {
         }
         let standing = self.0.entry(digest(key)).or_insert_with(|| {
             let [cluster, namespace, kind, name] = key.map(str::to_owned);
-            Standing { cluster, namespace, kind, name, ..Standing::default() }
+            Box::new(Standing { cluster, namespace, kind, name, ..Standing::default() })
         });
         standing.findings[Severity::Critical as usize - severity as usize] += 1;
         if !author.is_empty() {
@@ -90,7 +90,7 @@ impl Ranking {
 
     /// The worst `count`, worst first.
     pub fn worst(&self, count: usize) -> Vec<&Standing> {
-        let mut all: Vec<_> = self.0.values().collect();
+        let mut all: Vec<_> = self.0.values().map(Box::as_ref).collect();
         all.sort_by_key(|standing| standing.rank());
         all.truncate(count);
         all
