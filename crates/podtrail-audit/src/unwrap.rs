@@ -58,9 +58,7 @@ impl<'a> Unwrapper<'a> {
     pub(crate) fn payload(&mut self, bytes: &[u8]) {
         let (text, failure) = unpack::whole(bytes, limits::UNPACKED_BYTES.saturating_sub(self.unpacked));
         self.unpacked += text.len();
-        if failure.is_some() || self.rejects > limits::REJECTS || !self.read_quickly(&text) {
-            self.frames(&text, failure);
-        }
+        self.frames(&text, failure);
     }
 
     /// Reads a payload that is written in base64.
@@ -78,12 +76,14 @@ impl<'a> Unwrapper<'a> {
         if lines::is_component_log(text) {
             return self.emit(Record::Foreign);
         }
-        if !self.read_quickly(text) {
-            self.frames(text, None);
-        }
+        self.frames(text, None);
     }
 
     fn frames(&mut self, mut text: &[u8], mut failure: Option<String>) {
+        // Most texts are one event, which needs no framing.
+        if failure.is_none() && self.rejects <= limits::REJECTS && self.read_quickly(text) {
+            return;
+        }
         let (mut framer, mut frames) = (Framer::new(self.options), Vec::new());
         loop {
             let done = framer.split(text, true, &mut frames);

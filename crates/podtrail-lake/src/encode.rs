@@ -1,6 +1,7 @@
 //! Record batches become Parquet as they arrive, on a thread of their own.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -99,9 +100,12 @@ fn encode(queue: Receiver<(Partition, RecordBatch)>, full: &AtomicBool) -> Resul
         if !files.contains_key(&partition) {
             // The table's other days are likely over, and need not keep a row group open.
             files.iter_mut().filter(|((table, _), _)| *table == partition.0).try_for_each(|(_, file)| file.flush())?;
-            files.insert(partition.clone(), parquet_writer(rows.schema(), GROUP_ROWS)?);
         }
-        files.get_mut(&partition).map(|file| file.write(&rows)).transpose()?;
+        let file = match files.entry(partition) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(new) => new.insert(parquet_writer(rows.schema(), GROUP_ROWS)?),
+        };
+        file.write(&rows)?;
         let bytes: usize = files.values().map(|file| file.bytes_written() + file.memory_size()).sum();
         full.fetch_or(bytes > FULL_BYTES || files.len() > FULL_FILES, Ordering::Relaxed);
     }

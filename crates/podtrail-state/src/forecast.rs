@@ -93,7 +93,7 @@ impl Cluster {
             let mut object = json!({"metadata": pod.metadata.cloned().unwrap_or_default()});
             object["spec"] = pod.spec.tree();
             let mut admitted = admission::admit(&object, pod.operation, &webhooks, &context, pod.accepted)?;
-            let header: Header = Misfit::read(&admitted.pod["metadata"])?;
+            let header: Header = Misfit::read_tree(&admitted.pod["metadata"])?;
             let spec = self.specs.split(admitted.pod["spec"].take(), true)?.spec;
             let ranges = context.limit_ranges.iter().filter(|_| bounded);
             let submitted = &self.specs.outline(pod.spec).sizing.containers;

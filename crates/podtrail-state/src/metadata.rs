@@ -102,9 +102,8 @@ impl Header {
         time(self.deletion_timestamp.as_ref()?)
     }
 
-    /// Whether it has been deleted and has no grace period left, so that only finalizers can hold it.
     pub(crate) fn is_due(&self) -> bool {
-        self.deletion_timestamp.is_some() && self.deletion_grace_period_seconds.unwrap_or(0) == 0
+        is_due(self.deletion_timestamp.is_some(), self.deletion_grace_period_seconds)
     }
 }
 
@@ -121,10 +120,19 @@ pub(crate) struct Leaving {
 }
 
 impl Leaving {
-    /// The seconds that it has left before only finalizers can hold it. None if it is not marked as deleted.
-    pub(crate) fn grace(&self) -> Option<i64> {
-        self.deletion_timestamp.map(|_| self.deletion_grace_period_seconds.unwrap_or(0))
+    pub(crate) fn is_due(&self) -> bool {
+        is_due(self.deletion_timestamp.is_some(), self.deletion_grace_period_seconds)
     }
+
+    /// Whether it has been deleted and is still running out its grace period.
+    pub(crate) fn is_in_grace(&self) -> bool {
+        self.deletion_timestamp.is_some() && !self.is_due()
+    }
+}
+
+/// Whether an object has been deleted and has no grace period left, so that only finalizers can hold it.
+fn is_due(deleted: bool, grace_seconds: Option<i64>) -> bool {
+    deleted && grace_seconds.unwrap_or(0) == 0
 }
 
 fn time(text: &str) -> Option<Micros> {

@@ -53,7 +53,7 @@ impl Snapshot {
                 time,
                 code: 200,
                 object: object.clone(),
-                response: Some(text.clone().into()),
+                response: Some(text.as_str().into()),
                 ..Event::default()
             };
             let mut request = Request::new(&event, key);

@@ -83,7 +83,7 @@ impl fmt::Display for SpecText<'_> {
 /// The text between the places where the token volume's name ends in `suffix`, which is left out.
 fn around_suffix<'a>(text: &'a str, suffix: &str) -> impl Iterator<Item = &'a str> {
     let ends = TOKEN.find_iter(text.as_bytes()).map(|start| start + TOKEN_VOLUME.len());
-    let mut ends = ends.filter(move |&end| !suffix.is_empty() && text[end..].starts_with(suffix));
+    let mut ends = ends.filter(move |&end| text[end..].starts_with(suffix));
     let mut done = Some(0);
     std::iter::from_fn(move || {
         let start = done?;

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::time::UNIX_EPOCH;
 
 use arcstr::ArcStr;
 use memchr::memmem::Finder;
 use memchr::{memchr, memrchr_iter};
 
 use super::cursor::{Cursor, Front};
+use super::{lacks_bodies, query, time};
 use crate::{Event, Filter, Micros, Need, ObjectRef, json};
 
 /// How the API server begins every line of its log.
@@ -96,7 +96,7 @@ impl<'a> Layout<'a> {
             time: self.time()?,
             user: copy(head.user),
             user_agent: copy(user_agent),
-            query: copy(super::query(uri)),
+            query: copy(query(uri)),
             object: ObjectRef {
                 api_group: copy(head.api_group),
                 resource: copy(head.resource),
@@ -106,7 +106,7 @@ impl<'a> Layout<'a> {
                 uid: copy(uid),
             },
             code: head.code,
-            metadata_only: super::lacks_bodies(level),
+            metadata_only: lacks_bodies(level),
             unread: Some(copy(self.text)),
             ..Event::default()
         })
@@ -119,10 +119,6 @@ impl<'a> Layout<'a> {
         let in_place = self.annotated && objects && before.ends_with(r#"],"userAgent":"#);
         (in_place && IMPERSONATED.find(self.bodies.as_bytes()).is_none()).then_some(agent)
     }
-}
-
-fn time(text: &str) -> Option<Micros> {
-    humantime::parse_rfc3339(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_micros().try_into().ok()
 }
 
 /// The length of what precedes the annotations, if they end the event.

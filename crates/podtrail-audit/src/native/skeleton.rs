@@ -14,7 +14,6 @@ use super::{body, sound};
 use crate::limits;
 
 const MANAGED_FIELDS: &str = r#","managedFields":"#;
-const BEFORE_SPEC: &str = r#"},"spec":"#;
 /// A request that has no status uses up a try or two.
 const TRIES: usize = 4;
 
@@ -40,7 +39,7 @@ impl<'a> Skeleton<'a> {
                 skeleton.text.push_str(&event[copied..searched + start]);
                 copied = metadata_end;
             }
-            searched = metadata_end + BEFORE_SPEC.len();
+            searched = metadata_end + SPEC.needle().len() - 1;
             if let Some(end) = find(&STATUS, searched).filter(|&end| sound::is_sound(&event[searched..=end])) {
                 skeleton.text.push_str(&event[copied..=searched]);
                 skeleton.holes[holes] = (skeleton.text.len(), &event[searched + 1..end]);

@@ -84,6 +84,15 @@ fn a_body_loses_its_managed_fields_and_nothing_else() {
     let mut response = pod().parse::<Value>().unwrap()["responseObject"].take();
     assert!(response["metadata"].as_object_mut().unwrap().shift_remove("managedFields").is_some());
     assert_eq!(only_event(pod()).response.unwrap().parse::<Value>().unwrap(), response);
+    let request = |body: &str| {
+        only_event(base().to_string().replacen('{', &format!(r#"{{"requestObject":{body},"#), 1)).request.unwrap()
+    };
+    let odd =
+        ["{}", "[]", "null", "true", "-1", "1", "1.5", r#""\"""#, r#"[1,"\n"]"#, r#"{"metadata":{"managedFields":1}}"#];
+    for metadata in odd {
+        let body = format!(r#"{{"managedFields":1e2,"a\"b":"\u00e9","metadata":{metadata}}}"#);
+        assert_eq!(request(&body), body);
+    }
 }
 
 #[test]

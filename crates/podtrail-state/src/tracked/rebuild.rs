@@ -112,7 +112,7 @@ impl Cluster {
             || (matches!(patch, Patch::Apply { .. }) && patch::is_plausible(spec_of(kind, &after)));
         let creates = request.creates() || (known.is_none() && !request.is_accepted());
         let same_env = env_names(spec_of(kind, &before)) == env_names(spec_of(kind, &after));
-        let header = Misfit::read::<Header, _>(&after["metadata"]);
+        let header = Misfit::read_tree::<Header>(&after["metadata"]);
 
         let settled = (fitted && is_whole && !unchanged).then(|| self.settle(request, place, after, creates));
         let Some(mut draft) = settled.flatten() else {

@@ -61,10 +61,10 @@ impl Cluster {
         let is_it = |known: &&mut Tracked| known.born <= event.time && !known.content.is_other_than(&header.uid);
         let Some(known) = self.tracked_mut(place).filter(is_it) else { return Ok(()) };
         // A Status is the answer when the object went at once.
-        if kind == "Status" || (header.finalizers.is_empty() && header.grace().unwrap_or(0) == 0) {
+        if kind == "Status" || (header.finalizers.is_empty() && !header.is_in_grace()) {
             self.remove(turn, place, Evidence::Stored);
         } else {
-            (known.content.due, known.content.metadata.finalizers) = (header.grace() == Some(0), header.finalizers);
+            (known.content.due, known.content.metadata.finalizers) = (header.is_due(), header.finalizers);
         }
         Ok(())
     }

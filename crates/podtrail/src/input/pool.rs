@@ -145,10 +145,10 @@ impl Reader {
         let Decoded { batch, bytes, is_last } =
             self.results.recv().and_then(|turn| turn.recv()).context("a decoding thread failed")??;
         self.asked -= 1;
-        self.source.take_if(|source| {
+        if let Some(source) = &self.source {
             source.waiting_bytes.fetch_sub(bytes, Relaxed);
-            is_last
-        });
+        }
+        self.source.take_if(|_| is_last);
         self.ask(ahead);
         Ok(batch)
     }
