@@ -78,6 +78,9 @@ impl Joiner {
     pub fn join(&mut self, batch: Batch, out: &mut Vec<Entry>) -> Option<Batch> {
         let Batch { mut entries, pieces, rest } = batch;
         if pieces.is_empty() && self.waiting.is_empty() {
+            if out.is_empty() {
+                std::mem::swap(out, &mut entries);
+            }
             out.append(&mut entries);
         }
         let mut pieces = pieces.into_iter().peekable();

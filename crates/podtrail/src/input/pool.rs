@@ -2,7 +2,11 @@
 //!
 //! A thread takes a source's next chunk under that source's lock, and decodes it outside the lock, while the bytes
 //! are still in its cache. Chunks are cut the same way, and handed on in the same order, for any number of threads.
+//!
+//! The caller is one of the threads: it decodes whenever it would otherwise wait. Its own work, which no other thread
+//! can do, then never has to queue for a core.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
@@ -16,6 +20,7 @@ use podtrail_audit::{Batch, Chunk, Entry, Joiner, Options, Splitter};
 
 /// While this much of a source waits to be taken, no more of it is decoded. Chunks can unpack to many times their size.
 const WAITING_BYTES: usize = 24 << 20;
+const FAILED: &str = "a decoding thread failed";
 
 #[derive(Default)]
 struct Decoded {
@@ -35,21 +40,25 @@ struct Source {
 }
 
 impl Source {
-    fn decode_next(&self, chunk: &mut Chunk) {
+    /// False if there was no chunk left to take.
+    fn decode_next(&self) -> bool {
+        thread_local!(static CHUNK: RefCell<Chunk> = RefCell::default());
         let (result, turn) = bounded(1);
-        let Ok(mut splitter) = self.splitter.lock() else { return };
+        let Ok(mut splitter) = self.splitter.lock() else { return false };
         if splitter.is_finished() || self.turns.send(turn).is_err() {
-            return;
+            return false;
         }
-        let decoded = if self.waiting_bytes.load(Relaxed) > WAITING_BYTES {
-            Ok(Decoded::default())
-        } else {
+        let decoded = CHUNK.with_borrow_mut(|chunk| {
+            if self.waiting_bytes.load(Relaxed) > WAITING_BYTES {
+                return Ok(Decoded::default());
+            }
             let is_last = splitter.fill(chunk, self.chunk_bytes).map(|()| splitter.is_finished());
             drop(splitter);
             is_last.map(|is_last| self.decode(chunk, is_last))
-        };
+        });
         // The reader may have seen all that it wanted.
         let _ = result.send(decoded);
+        true
     }
 
     fn decode(&self, chunk: &mut Chunk, is_last: bool) -> Decoded {
@@ -66,12 +75,12 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    /// The threads end when the pool and its readers have been dropped.
+    /// The caller counts as one of the `threads`. The others end when the pool and its readers have been dropped.
     pub(super) fn start(threads: NonZeroUsize) -> anyhow::Result<Self> {
         let (jobs, queue) = unbounded::<Arc<Source>>();
-        for _ in 0..threads.get() {
-            let (queue, mut chunk) = (queue.clone(), Chunk::default());
-            let work = move || queue.iter().for_each(|source| source.decode_next(&mut chunk));
+        for _ in 1..threads.get() {
+            let queue = queue.clone();
+            let work = move || queue.iter().for_each(|source| _ = source.decode_next());
             // Deserializing YAML recurses, and takes much stack in a debug build.
             let thread = std::thread::Builder::new().name("decode".into()).stack_size(8 << 20);
             thread.spawn(work).context("cannot start the decoding threads")?;
@@ -141,9 +150,10 @@ impl Reader {
     }
 
     fn receive(&mut self, ahead: usize) -> anyhow::Result<Batch> {
-        self.ask(1);
-        let Decoded { batch, bytes, is_last } =
-            self.results.recv().and_then(|turn| turn.recv()).context("a decoding thread failed")??;
+        self.decode_until(ahead, |reader| !reader.results.is_empty());
+        let turn = self.results.recv().context(FAILED)?;
+        self.decode_until(ahead, |_| !turn.is_empty());
+        let Decoded { batch, bytes, is_last } = turn.recv().context(FAILED)??;
         self.asked -= 1;
         if let Some(source) = &self.source {
             source.waiting_bytes.fetch_sub(bytes, Relaxed);
@@ -151,6 +161,13 @@ impl Reader {
         self.source.take_if(|_| is_last);
         self.ask(ahead);
         Ok(batch)
+    }
+
+    /// Decodes chunks on this thread, instead of waiting for another to make it `ready`.
+    fn decode_until(&mut self, ahead: usize, ready: impl Fn(&Self) -> bool) {
+        while !ready(self) && self.asked <= 2 * ahead && self.source.as_deref().is_some_and(Source::decode_next) {
+            self.asked += 1;
+        }
     }
 
     /// Makes [`Self::next`] give these again.
