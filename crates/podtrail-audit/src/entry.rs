@@ -36,7 +36,7 @@ pub enum Need {
     Nothing,
     /// Everything but the bodies, which are dropped.
     Metadata,
-    /// The bodies and annotations are seldom used, so they may be left in [`Event::unread`].
+    /// The bodies are seldom used, so they may be left in [`Event::unread`].
     Later,
     /// Everything.
     Whole,

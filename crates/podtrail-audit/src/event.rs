@@ -126,7 +126,7 @@ pub struct Event {
     pub request: Option<Substr>,
     /// `responseObject`: likewise.
     pub response: Option<Substr>,
-    /// The event's text, if its bodies and annotations were left unread; see [`Event::read_whole`].
+    /// The event's text, if its bodies were left unread; see [`Event::read_whole`].
     pub unread: Option<Substr>,
 }
 

@@ -17,6 +17,10 @@ impl Annotations<'_> {
         self.0.iter().map(|[key, value]| [&**key, &**value])
     }
 
+    pub(super) fn into_owned(self) -> Annotations<'static> {
+        Annotations(self.0.into_iter().map(|pair| pair.map(|text| text.into_owned().into())).collect())
+    }
+
     /// Whether the server says that it removed the event's bodies.
     pub(crate) fn is_truncated(&self) -> bool {
         self.pairs().any(|pair| pair == ["audit.k8s.io/truncated", "true"])

@@ -41,7 +41,12 @@ pub(crate) fn read(raw: Cow<'_, str>, wanted: bool) -> Result<Body<'_>, String> 
 /// Whether a `\u` is followed by anything but four hexadecimal digits, which sonic-rs passes over unseen.
 pub(super) fn has_odd_escape(json: &[u8]) -> bool {
     let is_odd = |digits: &[u8]| !digits.iter().take(4).all(u8::is_ascii_hexdigit);
-    memchr_iter(b'\\', json).any(|at| json[at + 1..].strip_prefix(b"u").is_some_and(is_odd))
+    let mut passed = 0;
+    memchr_iter(b'\\', json).any(|at| {
+        let begins_escape = at >= passed;
+        passed = if begins_escape { at + 2 } else { passed };
+        begins_escape && json[at + 1..].strip_prefix(b"u").is_some_and(is_odd)
+    })
 }
 
 /// Refuses JSON that is nested deeper than `limit`.

@@ -1,26 +1,24 @@
 //! Hops through the fields that the API server writes before an event's bodies, and expects each key in its place.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
 use wide::u8x32;
 
-use crate::{Head, Stage, Verb};
+use crate::{Head, Needle, Stage, Verb};
 
-static STATUS_END: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},"re"#));
+static STATUS_END: Needle = Needle::new(r#"},"re"#);
 
-/// What stands before the bodies. Only the head's strings are sure to have no escapes.
+/// What stands before the bodies. Its plain strings have no escapes.
 pub(super) struct Front<'a> {
     pub(super) head: Head<'a>,
     pub(super) level: &'a str,
     pub(super) audit_id: &'a str,
+    /// As JSON.
     pub(super) uri: &'a str,
     pub(super) name: &'a str,
     pub(super) uid: &'a str,
-    /// The text just before `objectRef`, which should end with the user agent.
+    /// The members from `user` up to `objectRef`, as JSON.
     pub(super) client: &'a str,
-    /// Nobody was impersonated, and the status is only a code.
-    pub(super) plain: bool,
+    /// `responseStatus` as JSON, unless it has only a code.
+    pub(super) status: Option<&'a str>,
 }
 
 /// The text that has not been passed yet.
@@ -32,33 +30,34 @@ impl<'a> Cursor<'a> {
     pub(super) fn front(&mut self) -> Option<Front<'a>> {
         // The items of an EventList lack the kind and the version.
         self.expect(r#"{"kind":"Event","apiVersion":"audit.k8s.io/v1","#).or_else(|| self.expect("{"))?;
-        let level = self.pass(r#""level":""#)?;
-        let audit_id = self.pass(r#","auditID":""#)?;
+        let level = self.take(r#""level":""#)?;
+        let audit_id = self.take(r#","auditID":""#)?;
         let stage = Stage::parse(self.take(r#","stage":""#)?.as_bytes())?;
-        let uri = self.pass(r#","requestURI":""#)?;
+        let uri = self.quoted(r#","requestURI":""#)?;
         let verb = Verb::parse(self.take(r#","verb":""#)?.as_bytes());
+        let client = self.0.strip_prefix(',')?;
         let user = self.take(r#","user":{"username":""#)?;
         let head = Head { stage, verb, user, api_group: "", resource: "", subresource: "", namespace: "", code: 0 };
-        let mut front = Front { head, level, audit_id, uri, name: "", uid: "", client: "", plain: true };
+        let mut front = Front { head, level, audit_id, uri, name: "", uid: "", client: "", status: None };
         loop {
             let (passed, rest) = self.split([b'{'])?;
-            if let Some(client) = passed.strip_suffix(r#","objectRef":"#) {
-                (self.0, front.client) = (rest, client);
+            let up_to =
+                |key: &str| passed.ends_with(key).then(|| client.split_at(client.len() - rest.len() - key.len()));
+            if let Some((members, _)) = up_to(r#","objectRef":"#) {
+                (front.client, self.0) = (members, rest);
                 self.object_ref(&mut front)?;
                 break;
             }
-            if let Some(before) = passed.strip_suffix(r#","responseStatus":"#) {
-                self.0 = &self.0[before.len()..];
+            if let Some(split) = up_to(r#","responseStatus":"#) {
+                (front.client, self.0) = split;
                 break;
             }
-            if passed.ends_with(r#","impersonatedUser":"#) {
-                front.plain = false;
-            } else if !passed.ends_with(r#","extra":"#) && !passed.ends_with(r#","authenticationMetadata":"#) {
-                return None;
-            }
+            up_to(r#","extra":"#)
+                .or_else(|| up_to(r#","impersonatedUser":"#))
+                .or_else(|| up_to(r#","authenticationMetadata":"#))?;
             self.0 = &rest[1..];
         }
-        if self.expect(r#","responseStatus":{"metadata":{}"#).is_some() {
+        if self.expect(r#","responseStatus":"#).is_some() {
             self.status(&mut front)?;
         }
         Some(front)
@@ -77,19 +76,22 @@ impl<'a> Cursor<'a> {
         self.expect("}")
     }
 
-    /// Passes the rest of `responseStatus`, which its code ends.
+    /// Passes `responseStatus`, which its code ends.
     #[inline(always)]
     fn status(&mut self, front: &mut Front<'a>) -> Option<()> {
-        const KEY: &str = r#","code":"#;
-        let bare = self.0.starts_with(KEY);
-        let length = if bare { KEY.len() + 3 } else { STATUS_END.find(self.0.as_bytes())? };
-        let (status, rest) = self.0.split_at_checked(length)?;
-        let (before, digits) = status.as_bytes().split_last_chunk::<3>()?;
-        self.0 = rest.strip_prefix('}').filter(|_| before.ends_with(KEY.as_bytes()))?;
-        let append = |code: u16, digit: &u8| digit.is_ascii_digit().then(|| code * 10 + u16::from(digit - b'0'));
-        front.head.code = digits.iter().try_fold(0, append)?;
-        front.plain &= bare;
-        Some(())
+        const BARE: &str = r#"{"metadata":{},"code":"#;
+        const START: &str = r#"{"metadata":{},""#;
+        let bare = self.0.starts_with(BARE);
+        let told = || Some(START.len() + STATUS_END.find(self.0.strip_prefix(START)?)?);
+        let (status, rest) = self.0.split_at_checked(if bare { BARE.len() + 3 } else { told()? } + 1)?;
+        let (before, &[hundreds @ b'1'..=b'9', tens @ b'0'..=b'9', units @ b'0'..=b'9', b'}']) =
+            status.as_bytes().split_last_chunk()?
+        else {
+            return None;
+        };
+        front.head.code = [hundreds, tens, units].iter().fold(0, |code, digit| code * 10 + u16::from(digit - b'0'));
+        (self.0, front.status) = (rest, Some(status).filter(|_| !bare));
+        before.ends_with(br#","code":"#).then_some(())
     }
 
     #[inline(always)]
@@ -98,10 +100,11 @@ impl<'a> Cursor<'a> {
         Some(())
     }
 
-    /// Passes `key` and gives its string. If that has an escaped quote, the next key will not be found after it.
+    /// Passes `key` and gives its string, with the quotes. If it has an escaped one, the next key will not follow.
     #[inline(always)]
-    fn pass(&mut self, key: &str) -> Option<&'a str> {
-        self.string(key, [b'"'])
+    fn quoted(&mut self, key: &str) -> Option<&'a str> {
+        let from_quote = self.0.get(key.len() - 1..)?;
+        from_quote.get(..self.string(key, [b'"'])?.len() + 2)
     }
 
     /// Passes `key` and gives its string, which must have no escapes.

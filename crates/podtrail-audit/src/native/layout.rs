@@ -4,135 +4,76 @@
 //! expected key stands there; the two must meet, or leave only the bodies between them. A key cannot be faked from
 //! within a string, where its quotes would be escaped. At the first surprise the caller parses the text instead.
 
-use std::ops::Range;
-use std::sync::LazyLock;
-
-use arcstr::ArcStr;
-use memchr::memmem::Finder;
 use memchr::{memchr, memrchr_iter};
 
 use super::cursor::{Cursor, Front};
-use super::{lacks_bodies, query, time};
-use crate::{Event, Filter, Micros, Need, ObjectRef, json};
+use crate::{Filter, Need, Needle, json};
 
 /// How the API server begins every line of its log.
 pub(crate) const START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/"#;
+pub(super) const REQUEST: &str = r#","requestObject":"#;
+pub(super) const RESPONSE: &str = r#","responseObject":"#;
+const ANNOTATIONS: &str = r#","annotations":"#;
 const TIME_LENGTH: usize = "2006-01-02T15:04:05.000000Z".len();
 
-static AUDIT_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""auditID""#));
-static IMPERSONATED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""impersonatedUser""#));
-static NEXT_KEY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},""#));
+static AUDIT_ID: Needle = Needle::new(r#""auditID""#);
 
 /// Whether `text` may hold more than one event.
 pub(crate) fn has_several_events(text: &[u8]) -> bool {
-    AUDIT_ID.find_iter(text).nth(1).is_some()
+    AUDIT_ID.find(text).is_some_and(|first| AUDIT_ID.find(&text[first + 1..]).is_some())
 }
 
+/// Where the parts of an event stand in its text.
 pub(super) struct Layout<'a> {
     /// What the filter makes of the head.
     pub(super) need: Need,
-    text: &'a str,
-    front: Front<'a>,
-    before: &'a str,
-    bodies: &'a str,
-    received: &'a str,
-    staged: &'a str,
-    annotated: bool,
+    pub(super) text: &'a str,
+    pub(super) front: Front<'a>,
+    /// All the text before the bodies.
+    pub(super) before: &'a str,
+    /// With their keys.
+    pub(super) bodies: &'a str,
+    pub(super) received: &'a str,
+    pub(super) staged: &'a str,
+    pub(super) annotations: Option<&'a str>,
 }
 
 impl<'a> Layout<'a> {
-    /// An event that is needed whole is about to be parsed, so damage is not looked for in it here.
+    /// Damage is not looked for in a part that is about to be parsed.
     #[inline]
     pub(super) fn of(text: &'a str, filter: Filter) -> Option<Self> {
         let mut cursor = Cursor(text);
         let front = cursor.front()?;
         let need = filter(&front.head);
-        let parsed_next = need == Need::Whole;
         let (before, rest) = text.split_at(text.len() - cursor.0.len());
-        let (timed, annotated) = match rest.strip_suffix(r#"Z"}"#) {
-            Some(_) => (&rest[..rest.len() - 1], false),
-            None => (&rest[..before_annotations(rest.as_bytes(), parsed_next)?], true),
+        let (timed, annotations) = match rest.strip_suffix('}')? {
+            timed if timed.ends_with(r#"Z""#) => (timed, None),
+            rest => split_annotations(rest, need != Need::Nothing).map(|(timed, object)| (timed, Some(object)))?,
         };
         let (timed, staged) = strip_time(timed, r#","stageTimestamp":""#)?;
         let (bodies, received) = strip_time(timed, r#","requestReceivedTimestamp":""#)?;
         // Other keys could stand among the bodies, so the head must be whole without them.
-        let is_body = bodies.starts_with(r#","requestObject":"#) || bodies.starts_with(r#","responseObject":"#);
+        let is_body = bodies.starts_with(REQUEST) || bodies.starts_with(RESPONSE);
         let whole_head = is_body && front.head.code != 0 && !front.head.resource.is_empty();
         // The head could be that of one event, cut short, and the tail that of the next.
-        let is_one = bodies.is_empty() || whole_head && (parsed_next || AUDIT_ID.find(bodies.as_bytes()).is_none());
-        is_one.then_some(Self { need, text, front, before, bodies, received, staged, annotated })
-    }
-
-    /// `stageTimestamp`.
-    pub(super) fn time(&self) -> Option<Micros> {
-        time(self.staged)
-    }
-
-    /// Where the bodies stand, with their keys.
-    pub(super) fn bodies(&self) -> Range<usize> {
-        self.before.len()..self.before.len() + self.bodies.len()
-    }
-
-    /// The event's text without its bodies, if it has some and nothing else could be lost with them.
-    pub(super) fn without_bodies(&self) -> Option<String> {
-        self.user_agent()?;
-        Some([self.before, &self.text[self.bodies().end..]].concat())
-    }
-
-    /// An event that keeps its text unread, if it has bodies and its head has told all the rest.
-    pub(super) fn unread(&self) -> Option<Event> {
-        let Front { head, level, audit_id, uri, name, uid, plain, .. } = self.front;
-        let user_agent = self.user_agent().filter(|_| plain && memchr(b'\\', self.before.as_bytes()).is_none())?;
-        let text = ArcStr::from(self.text);
-        let copy = |part: &str| {
-            let start = if part.is_empty() { 0 } else { part.as_ptr().addr() - self.text.as_ptr().addr() };
-            text.substr(start..start + part.len())
-        };
-        Some(Event {
-            audit_id: copy(audit_id),
-            stage: head.stage,
-            verb: head.verb,
-            received: time(self.received)?,
-            time: self.time()?,
-            user: copy(head.user),
-            user_agent: copy(user_agent),
-            query: copy(query(uri)),
-            object: ObjectRef {
-                api_group: copy(head.api_group),
-                resource: copy(head.resource),
-                subresource: copy(head.subresource),
-                namespace: copy(head.namespace),
-                name: copy(name),
-                uid: copy(uid),
-            },
-            code: head.code,
-            metadata_only: lacks_bodies(level),
-            unread: Some(copy(self.text)),
-            ..Event::default()
-        })
-    }
-
-    /// The user agent, if the event has bodies and every other field is outside them, where it belongs.
-    fn user_agent(&self) -> Option<&'a str> {
-        let objects = self.bodies.ends_with('}') && !self.bodies.starts_with(r#","requestObject":""#);
-        let (before, agent) = self.front.client.strip_suffix('"')?.rsplit_once('"')?;
-        let in_place = self.annotated && objects && before.ends_with(r#"],"userAgent":"#);
-        (in_place && IMPERSONATED.find(self.bodies.as_bytes()).is_none()).then_some(agent)
+        let is_one = || need == Need::Whole || AUDIT_ID.find(bodies).is_none();
+        let layout = Self { need, text, front, before, bodies, received, staged, annotations };
+        (bodies.is_empty() || whole_head && is_one()).then_some(layout)
     }
 }
 
-/// The length of what precedes the annotations, if they end the event.
-fn before_annotations(text: &[u8], parsed_next: bool) -> Option<usize> {
-    const KEY: &[u8] = br#","annotations":"#;
-    let (&before_quote, _) = text.strip_suffix(br#""}}"#)?.split_last()?;
-    let mut braces = memrchr_iter(b'{', text).enumerate();
-    let (passed, start) = braces.find(|&(_, at)| text[..at].ends_with(KEY))?;
-    let annotations = &text[start..text.len() - 1];
+/// What precedes the annotations, and their object, if that ends `text`.
+#[inline(always)]
+fn split_annotations(text: &str, parsed_next: bool) -> Option<(&str, &str)> {
+    let bytes = text.as_bytes();
+    let (&before_quote, _) = bytes.strip_suffix(br#""}"#)?.split_last()?;
+    let mut braces = memrchr_iter(b'{', bytes).enumerate();
+    let (passed, start) = braces.find(|&(_, at)| bytes[..at].ends_with(ANNOTATIONS.as_bytes()))?;
+    let object = &bytes[start..];
     // With no other brace in them and a quote that can only close a string, they cannot have been cut.
-    let plain =
-        passed == 0 && memchr(b'}', annotations) == Some(annotations.len() - 1) && !b"\\:,{".contains(&before_quote);
-    let last = || parsed_next && NEXT_KEY.find(annotations).is_none();
-    (plain || last() || json::is_well_formed(annotations)).then(|| start - KEY.len())
+    let plain = || passed == 0 && memchr(b'}', object) == Some(object.len() - 1) && !b"\\:,{".contains(&before_quote);
+    (parsed_next || plain() || json::is_well_formed(object))
+        .then(|| (&text[..start - ANNOTATIONS.len()], &text[start..]))
 }
 
 /// Takes `key`, a time and its closing quote off the end of `text`.

@@ -5,17 +5,19 @@ pub(crate) mod body;
 mod cursor;
 mod layout;
 mod packed;
+mod parts;
+mod recent;
 mod skeleton;
 mod sound;
+mod time;
 mod wire;
 
 pub(crate) use annotations::Annotations;
 pub(crate) use layout::{START, has_several_events};
-pub(crate) use wire::time;
+pub(crate) use time::time;
 
 use crate::{Filter, Need, Record, limits};
 use layout::Layout;
-use skeleton::Skeleton;
 use wire::Wire;
 
 /// Reads an event of any layout.
@@ -24,7 +26,7 @@ pub(crate) fn read(text: &str, filter: Filter) -> Result<Record, String> {
         return Err(limits::EVENT_TOO_LONG.into());
     }
     body::guard_stack(text)?;
-    Wire::parse(text)?.record(filter, None)
+    Wire::parse(text)?.record(filter)
 }
 
 /// Reads an event that is laid out as the API server writes it, parsing no more than the filter needs.
@@ -37,19 +39,9 @@ pub(crate) fn read_quickly(bytes: &[u8], filter: Filter) -> Option<Record> {
     let text = simdutf8::basic::from_utf8(bytes).ok()?;
     let layout = Layout::of(text, filter)?;
     match layout.need {
-        Need::Nothing => layout.time().map(Record::Skipped),
-        Need::Metadata => read(layout.without_bodies().as_deref().unwrap_or(text), filter).ok(),
-        Need::Later => layout.unread().map(|event| Record::Event(event.into())).or_else(|| read(text, filter).ok()),
-        Need::Whole => match Skeleton::of(text, layout.bodies()) {
-            Some(skeleton) => Wire::parse(&skeleton.text).ok()?.record(filter, Some(&skeleton)).ok(),
-            None => read(text, filter).ok(),
-        },
+        Need::Nothing => time(layout.staged).map(Record::Skipped),
+        _ => parts::event(&layout).map(Record::Event),
     }
-}
-
-/// A request URI's query.
-fn query(uri: &str) -> &str {
-    memchr::memchr(b'?', uri.as_bytes()).map_or("", |mark| &uri[mark + 1..])
 }
 
 /// Whether an audit policy's level leaves the bodies out.

@@ -1,54 +1,126 @@
-//! Whether text is one JSON value of modest depth, remembered by its hash so that a repeat need not be parsed.
+//! Whether a part of an event is one JSON value of modest depth.
+//!
+//! Most parts differ from an earlier one only in names, times and UIDs. So what is parsed, and remembered by its hash,
+//! is a part's shape: its text with an `x` for the digits and small letters. An `x` is valid only as a plain character
+//! of a string, and there so is what it stands for. If the shape is sound, then, the text is; if not, the text is parsed.
 
 use std::cell::RefCell;
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
-use memchr::memmem::Finder;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::body;
+use crate::{Needle, limits};
 
-/// The deepest that a sound value is nested.
-pub(super) const DEPTH: usize = 64;
+/// The deepest that a sound part is nested. A spec within a skeleton within an event is still inside the limit.
+const DEPTH: usize = (limits::EVENT_DEPTH - 1) / 2;
 const REMEMBERED: usize = 8192;
-const TIME_KEY: &str = r#","time":""#;
-const TIME_LENGTH: usize = "2006-01-02T15:04:05Z".len();
 
-static HASHERS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-static TIME: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(TIME_KEY));
+/// A member whose value is a number, `true`, `false` or `null`, as a shape has it.
+static SCALAR: Needle = Needle::new(r#"":x"#);
 
-pub(super) fn is_sound(json: &str) -> bool {
-    remembered(HASHERS.hash_one(json), json)
+thread_local!(static SHAPE: RefCell<Vec<u8>> = RefCell::default());
+
+/// Parses a sound part.
+pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
+    body::check_depth(json, DEPTH).ok()?;
+    sonic_rs::from_str(json).ok().filter(|_| !body::has_odd_escape(json.as_bytes()))
 }
 
-/// The same for managed fields. Their times differ, which has no bearing on the syntax.
-pub(super) fn is_sound_but_for_times(json: &str) -> bool {
-    let (mut hasher, mut rest) = (HASHERS.build_hasher(), json.as_bytes());
-    let is_plain = |time: &[u8]| time.iter().all(|byte| (b'-'..=b'Z').contains(byte));
-    while let Some(key) = TIME.find(rest) {
-        let (before, after) = rest.split_at(key + TIME_KEY.len());
-        let skipped = if after.get(..TIME_LENGTH).is_some_and(is_plain) { TIME_LENGTH } else { 0 };
-        hasher.write(before);
-        hasher.write_usize(skipped);
-        rest = &after[skipped..];
-    }
-    hasher.write(rest);
-    remembered(hasher.finish(), json)
-}
-
-fn remembered(hash: u64, json: &str) -> bool {
-    thread_local!(static SOUND: RefCell<Vec<u64>> = RefCell::new(vec![0; REMEMBERED]));
-    SOUND.with_borrow_mut(|sound| {
-        let slot = &mut sound[hash as usize % REMEMBERED];
-        let is_sound = *slot == hash
-            || body::check_depth(json, DEPTH).is_ok()
-                && sonic_rs::from_str::<IgnoredAny>(json).is_ok()
-                && !body::has_odd_escape(json.as_bytes());
-        if is_sound {
-            *slot = hash;
+/// Whether the pieces, end to end, are sound.
+pub(super) fn is_sound(pieces: &[&str]) -> bool {
+    let has_sound_shape = SHAPE.with_borrow_mut(|shape| {
+        shape.clear();
+        for piece in pieces.iter().map(|piece| piece.as_bytes()) {
+            let start = shape.len();
+            shape.extend(masked(piece));
+            unmask_scalars(&mut shape[start..], piece);
         }
-        is_sound
+        is_sound_shape(shape)
+    });
+    has_sound_shape || parse::<IgnoredAny>(&pieces.concat()).is_some()
+}
+
+/// The same, but sooner for a part that is likely to have come before exactly as it is.
+pub(super) fn is_sound_repeat(json: &str) -> bool {
+    remembered(json.as_bytes(), || is_sound(&[json]))
+}
+
+/// Whether a part is sound and has only strings, objects and lists in it.
+pub(super) fn is_sound_without_scalars(json: &str) -> bool {
+    SHAPE.with_borrow_mut(|shape| {
+        shape.clear();
+        shape.extend(masked(json.as_bytes()));
+        is_sound_shape(shape)
     })
+}
+
+/// It has no branch, so that the compiler vectorises it.
+fn masked(json: &[u8]) -> impl Iterator<Item = u8> {
+    json.iter().map(|&byte| if byte.is_ascii_digit() | byte.is_ascii_lowercase() { b'x' } else { byte })
+}
+
+fn unmask_scalars(shape: &mut [u8], json: &[u8]) {
+    let mut at = 0;
+    while let Some(member) = SCALAR.find(&shape[at..]) {
+        at += member + SCALAR.text().len() - 1;
+        while shape.get(at) == Some(&b'x') {
+            shape[at] = json[at];
+            at += 1;
+        }
+    }
+}
+
+fn is_sound_shape(shape: &[u8]) -> bool {
+    remembered(shape, || simdutf8::basic::from_utf8(shape).ok().and_then(parse::<IgnoredAny>).is_some())
+}
+
+/// Whether `json` is sound, by `check` unless that is known.
+fn remembered(json: &[u8], check: impl FnOnce() -> bool) -> bool {
+    static HASHERS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+    thread_local!(static VERDICTS: RefCell<Vec<u64>> = RefCell::new(vec![0; REMEMBERED]));
+    let hash = HASHERS.hash_one(json);
+    // The slot tells the lowest bits of the hash, so the last of them is free to hold the verdict.
+    let slot = hash as usize % REMEMBERED;
+    let known = VERDICTS.with_borrow(|verdicts| verdicts[slot]);
+    if known | 1 == hash | 1 {
+        return known & 1 == 1;
+    }
+    let is_sound = check();
+    VERDICTS.with_borrow_mut(|verdicts| verdicts[slot] = hash & !1 | u64::from(is_sound));
+    is_sound
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const WORDS: &[&str] = &[
+        "a", "x", "n", "u", "e", "0", "7", "true", "trua", "-", ".", "\\", "\\u00e9", "\\u00", "é", "\"", "\":", ",",
+        "\t",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_remembered_shape_changes_no_verdict(
+            frame in select(&[r#"{"k":"@"}"#, r#"{"k":@}"#, r#"{"@":[1]}"#, r#"["@"]"#, "[@]"][..]),
+            words in prop::collection::vec(select(WORDS), 0..4),
+        ) {
+            let json = frame.replace('@', &words.concat());
+            let is_valid = serde_json::from_str::<IgnoredAny>(&json).is_ok();
+            prop_assert_eq!([is_sound(&[&json]), is_sound_repeat(&json)], [is_valid; 2], "{}", json);
+            prop_assert!(is_valid || !is_sound_without_scalars(&json), "{}", json);
+        }
+    }
 }

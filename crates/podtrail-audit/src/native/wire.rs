@@ -7,11 +7,10 @@ use serde_json::{Number, Value};
 use sonic_rs::{JsonValueTrait, LazyValue};
 
 use super::body::{self, Body};
-use super::packed::Packed;
-use super::skeleton::Skeleton;
-use super::{Annotations, lacks_bodies, query};
+use super::packed::Loose;
+use super::{Annotations, lacks_bodies, time};
 use crate::json::{self, Text};
-use crate::{Event, Filter, Head, Micros, Need, ObjectRef, Record, Stage, Verb};
+use crate::{Filter, Head, Micros, Need, Record, Stage, Verb};
 
 /// A string that may be absent or null.
 type Field<'a> = Option<Text<'a>>;
@@ -73,11 +72,6 @@ fn text<'f>(field: &'f Field<'_>) -> &'f str {
     field.as_ref().map_or("", |Text(text)| text)
 }
 
-/// An RFC 3339 time, whose offset may lack its colon.
-pub(crate) fn time(text: &str) -> Option<Micros> {
-    chrono::DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()).ok().map(|time| time.timestamp_micros())
-}
-
 impl<'a> Wire<'a> {
     pub(super) fn parse(text: &'a str) -> Result<Self, String> {
         sonic_rs::from_str(text).map_err(|_| Self::explain(text))
@@ -110,8 +104,7 @@ impl<'a> Wire<'a> {
         Ok((received.unwrap_or(staged), staged))
     }
 
-    /// `skeleton` is what was parsed, if that was not the whole event.
-    pub(super) fn record(self, filter: Filter, skeleton: Option<&Skeleton<'_>>) -> Result<Record, String> {
+    pub(super) fn record(self, filter: Filter) -> Result<Record, String> {
         let required = [("auditID", &self.audit_id), ("stage", &self.stage), ("verb", &self.verb)];
         if let Some((name, _)) = required.iter().find(|(_, field)| field.is_none()) {
             return Err(format!("the event has no {name}"));
@@ -138,44 +131,24 @@ impl<'a> Wire<'a> {
             raw.as_ref().map_or(Ok(Body::Absent), |raw| body::read(raw.as_raw_cow(), need != Need::Metadata))
         };
         let bodies = [read(&self.request_object)?, read(&self.response_object)?];
-        let pieces = bodies.each_ref().map(|body| match (body, skeleton) {
-            (Body::Json(json), Some(skeleton)) => skeleton.restore(json),
-            (Body::Json(json), None) => [json, "", "", "", ""],
-            _ => [""; 5],
-        });
-        let impersonated = self.impersonated_user.as_ref().map(|user| text(&user.username));
-        let client = [text(&self.audit_id), impersonated.unwrap_or(head.user), text(&self.user_agent)];
-        let outcome = [query(text(&self.request_uri)), text(&status.message)];
-        let named =
-            [head.api_group, head.resource, head.subresource, head.namespace, text(&object.name), text(&object.uid)];
-        let annotations = self.annotations.unwrap_or_default();
-        let strings = [&client[..], &outcome, &named, pieces.as_flattened()].into_iter().flatten().copied();
-        let mut packed = Packed::new(strings.chain(annotations.pairs().flatten()));
-        let [audit_id, user, user_agent] = client.map(|text| packed.take(text.len()));
-        let [query, message] = outcome.map(|text| packed.take(text.len()));
-        let [api_group, resource, subresource, namespace, name, uid] = named.map(|text| packed.take(text.len()));
-        let [request, response] =
-            pieces.map(|body| Some(packed.take(body.map(str::len).iter().sum())).filter(|body| !body.is_empty()));
-        let mut event = Box::new(Event {
-            audit_id,
-            stage: head.stage,
-            verb: head.verb,
+        let loose = Loose {
+            head,
+            audit_id: text(&self.audit_id),
             received,
             time,
-            user,
-            impersonator: impersonated.map(|_| head.user.into()),
-            user_agent,
-            query,
-            object: ObjectRef { api_group, resource, subresource, namespace, name, uid },
-            code: head.code,
-            message,
-            annotations: annotations.pairs().map(|pair| pair.map(|text| packed.take(text.len())).into()).collect(),
+            impersonated: self.impersonated_user.as_ref().map(|user| text(&user.username)),
+            user_agent: text(&self.user_agent),
+            uri: text(&self.request_uri),
+            name: text(&object.name),
+            uid: text(&object.uid),
+            message: text(&status.message),
+            annotations: &self.annotations.unwrap_or_default(),
             metadata_only: self.level.as_str().is_some_and(lacks_bodies) || lacks_bodies(text(&self.forwarded_level)),
-            truncated: annotations.is_truncated() || bodies.iter().any(|body| matches!(body, Body::Removed)),
-            request,
-            response,
+            bodies: bodies.each_ref().map(|body| if let Body::Json(json) = body { [json, ""] } else { [""; 2] }),
             unread: None,
-        });
+        };
+        let mut event = loose.pack();
+        event.truncated |= bodies.iter().any(|body| matches!(body, Body::Removed));
         // A shipper that wrote the code as a double has done so with every number.
         if status.code.is_some_and(|code| code.is_f64()) {
             for text in [&mut event.request, &mut event.response].into_iter().flatten() {

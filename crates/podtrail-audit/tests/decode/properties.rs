@@ -108,8 +108,7 @@ fn assert_agrees(line: &str, filter: Filter) {
         Record::Event(event) => {
             let whole = event.read_whole().unwrap().unwrap_or_else(|| *event.clone());
             let (request, response, unread) = (whole.request.clone(), whole.response.clone(), None);
-            let annotations = whole.annotations.clone();
-            assert_eq!(Event { request, response, annotations, unread, ..*event.clone() }, whole, "{line}");
+            assert_eq!(Event { request, response, unread, ..*event.clone() }, whole, "{line}");
             Record::Event(Box::new(canonical(whole)))
         }
         other => other.clone(),
