@@ -67,12 +67,14 @@ pub struct Check {
     pub(crate) test: Test,
 }
 
+pub(crate) type EventTest = fn(&podtrail_state::Observation<'_>, &Rules, &mut Findings);
+
 /// A check's logic, by what it looks at. One that runs for each possibility gives a certain finding only if it
 /// gives it every time.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Test {
     /// Any observation.
-    Event(fn(&podtrail_state::Observation<'_>, &Rules, &mut Findings)),
+    Event(EventTest),
     /// A pod or template.
     Pod(fn(&View<'_>, &mut Findings)),
     /// A pod or template, for each version that the server may have.

@@ -7,7 +7,8 @@ use podtrail_kube::sysctl::Pattern;
 use podtrail_kube::{Container, Outline, Version};
 use podtrail_state::{Forecast, Memo, Observation, Pod, digest};
 
-use crate::{Check, Config, Finding, Findings, Rules, Severity, Sizes, Test};
+use crate::catalogue::EventTest;
+use crate::{CHECKS, Check, Config, Finding, Findings, Rules, Severity, Sizes, Test};
 
 /// A pod or template, as a check sees it.
 pub(crate) struct View<'a> {
@@ -27,6 +28,8 @@ impl View<'_> {
 #[derive(Debug)]
 pub struct Checker {
     checks: Vec<(&'static Check, Option<Severity>)>,
+    /// Those of them that see every observation, which must cost next to nothing when they have nothing to say.
+    on_events: Vec<(&'static Check, Option<Severity>, EventTest)>,
     rules: Rules,
     /// The findings on resources, by forecast and by whether the server accepted the pod.
     sized: Memo<Arc<[Arc<Finding>]>>,
@@ -35,7 +38,12 @@ pub struct Checker {
 impl Checker {
     /// `allowed_sysctls` adds to the allowlist in `config`.
     pub fn new(config: &Config, allowed_sysctls: &[Pattern]) -> Self {
-        Self { checks: config.enabled(), rules: config.rules(allowed_sysctls), sized: Memo::default() }
+        let checks = config.enabled();
+        let on_events = checks.iter().filter_map(|&(check, severity)| match check.test {
+            Test::Event(test) => Some((check, severity, test)),
+            _ => None,
+        });
+        Self { on_events: on_events.collect(), checks, rules: config.rules(allowed_sysctls), sized: Memo::default() }
     }
 
     /// The keys, or their domains, of the annotations, labels and volume attributes that state must keep for these checks.
@@ -46,9 +54,12 @@ impl Checker {
     /// The findings, at most one for each check, container and field.
     pub fn check(&self, seen: &Observation<'_>) -> Vec<Arc<Finding>> {
         let mut found = Vec::new();
-        for &(check, severity) in &self.checks {
-            if let Test::Event(test) = check.test {
-                run(check, severity, &[()], |(), findings| test(seen, &self.rules, findings), &mut found);
+        let mut findings = Findings::new(CHECKS[0]);
+        for &(check, severity, test) in &self.on_events {
+            findings.check = check;
+            test(seen, &self.rules, &mut findings);
+            if !findings.found.is_empty() {
+                merge(findings.found.drain(..).map(|finding| (finding, 0)), 1, severity, &mut found);
             }
         }
         let Some(pod) = &seen.pod else { return found };
@@ -116,18 +127,20 @@ fn run<P>(
     let mut givers = Vec::new();
     for (index, possibility) in possibilities.iter().enumerate() {
         test(possibility, &mut findings);
-        givers.resize(findings.found.len(), index);
+        givers.extend((givers.len()..findings.found.len()).map(|_| index));
     }
     if !givers.is_empty() {
-        let merged = merge(findings.found.into_iter().zip(givers), possibilities.len());
-        out.extend(
-            merged.map(|finding| Arc::new(Finding { severity: severity.unwrap_or(finding.severity), ..finding })),
-        );
+        merge(findings.found.into_iter().zip(givers), possibilities.len(), severity, out);
     }
 }
 
 /// Keeps the first finding on each subject, in the order in which they came.
-fn merge(found: impl Iterator<Item = (Finding, usize)>, possibilities: usize) -> impl Iterator<Item = Finding> {
+fn merge(
+    found: impl Iterator<Item = (Finding, usize)>,
+    possibilities: usize,
+    severity: Option<Severity>,
+    out: &mut Vec<Arc<Finding>>,
+) {
     let mut places = HashMap::new();
     let mut merged: Vec<(Finding, usize)> = Vec::new();
     for (finding, giver) in found {
@@ -140,5 +153,11 @@ fn merge(found: impl Iterator<Item = (Finding, usize)>, possibilities: usize) ->
         let streak = &mut merged[place].1;
         *streak += usize::from(certain && *streak == giver);
     }
-    merged.into_iter().map(move |(finding, streak)| Finding { certain: streak == possibilities, ..finding })
+    out.extend(merged.into_iter().map(|(finding, streak)| {
+        Arc::new(Finding {
+            certain: streak == possibilities,
+            severity: severity.unwrap_or(finding.severity),
+            ..finding
+        })
+    }));
 }

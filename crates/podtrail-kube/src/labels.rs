@@ -33,7 +33,7 @@ impl Labels {
             return Self::default();
         }
         let names = |known: &str, key: &str| {
-            key.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            (key.len() == known.len() || key.as_bytes().get(known.len()) == Some(&b'/')) && key.starts_with(known)
         };
         let wanted = self.iter().filter(|(key, _)| keys.iter().any(|known| names(known, key)));
         Self::sorted(wanted.map(|(key, value)| (key.into(), value.into())).collect())

@@ -1,16 +1,16 @@
 //! Reading request and response bodies, no further than is needed.
 
 use std::borrow::Cow;
-use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::Arc;
 
 use compact_str::CompactString;
-use memchr::memmem::Finder;
+use podtrail_audit::Needle;
 use podtrail_kube::{Misfit, Qos, defaults};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sonic_rs::LazyValue;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Memo;
 use crate::kind::Kind;
@@ -54,32 +54,27 @@ impl<H: Default + DeserializeOwned> Top<H> {
 /// The kind of a body that is laid out as the API server writes it, the text of its metadata, and the text after that.
 /// The cut may be within the metadata, and then neither side of it parses.
 fn split_after_metadata(text: &str) -> Option<(&str, &str, &str)> {
-    static SPEC: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"},"spec":{"#));
+    static SPEC: Needle = Needle::new(r#"},"spec":{"#);
     let (kind, rest) = text.strip_prefix(r#"{"kind":""#)?.split_once('"')?;
     let (_, rest) = rest.strip_prefix(r#","apiVersion":""#)?.split_once('"')?;
     let rest = rest.strip_prefix(r#","metadata":"#)?;
-    let (metadata, rest) = rest.split_at(SPEC.find(rest.as_bytes())? + 1);
+    let (metadata, rest) = rest.split_at(SPEC.find(rest)? + 1);
     Some((kind, metadata, rest))
 }
 
-/// Where `part` stands in `whole`, if it is a slice of it.
-fn span(part: &str, whole: &str) -> Option<Range<usize>> {
-    let start = part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
-    (start + part.len() <= whole.len()).then_some(start..start + part.len())
-}
-
-/// A new pod's spec and status, by a hash of the text after its metadata.
-pub(crate) type Replicas = Memo<Option<(Split, Option<Range<usize>>)>>;
+/// A body's PodSpec and its template's metadata, by a hash of the text between its own metadata and its status.
+pub(crate) type Middles = Memo<Option<(Split, Option<Arc<Header>>)>>;
 
 /// A pod or workload, with its PodSpec left unread.
 pub(crate) struct Body<'a> {
     pub(crate) kind: CompactString,
     pub(crate) header: Header,
     /// A workload's `template.metadata`.
-    pub(crate) template: Header,
+    pub(crate) template: Option<Arc<Header>>,
     /// None if the body is something else, such as a Status or a PartialObjectMetadata.
     spec: Option<Part<'a>>,
-    status: Option<Cow<'a, str>>,
+    /// The default, unless it is a pod.
+    pub(crate) status: Result<PodStatus, Misfit>,
 }
 
 enum Part<'a> {
@@ -109,56 +104,47 @@ struct WorkloadSpec<'a> {
 
 impl<'a> Body<'a> {
     pub(crate) fn read(text: &'a str, kind: Kind) -> Result<Self, Misfit> {
-        let raw = |value: Option<LazyValue<'a>>| value.map(|value| value.as_raw_cow());
+        let unread = |spec: LazyValue<'a>| Part::Text(spec.as_raw_cow());
         let mut body = if kind == Kind::Pod {
             let Layer { kind, metadata, spec, status } = borrow(text)?;
-            Self {
-                kind,
-                header: metadata,
-                template: Header::default(),
-                spec: raw(spec).map(Part::Text),
-                status: raw(status),
-            }
+            let status = status.filter(|_| kind != "Status").map(|status| read(status.as_raw_str()));
+            let status = status.unwrap_or(Ok(PodStatus::default())).map_err(|misfit| misfit.within("status"));
+            Self { kind, header: metadata, template: None, spec: spec.map(unread), status }
         } else {
             let top: Layer<'_, WorkloadSpec<'_>> = borrow(text)?;
             let holder =
                 if kind == Kind::CronJob { top.spec.and_then(|spec| spec.job_template?.spec) } else { top.spec };
             let (template, spec) =
-                holder.and_then(|spec| spec.template).map(|pod| (pod.metadata, pod.spec)).unwrap_or_default();
-            Self { kind: top.kind, header: top.metadata, template, spec: raw(spec).map(Part::Text), status: None }
+                holder.and_then(|spec| spec.template).map(|pod| (pod.metadata.into(), pod.spec)).unzip();
+            let (spec, status) = (spec.flatten().map(unread), Ok(PodStatus::default()));
+            Self { kind: top.kind, header: top.metadata, template, spec, status }
         };
         body.spec.take_if(|_| !body.kind.is_empty() && body.kind != kind.name());
         Ok(body)
     }
 
-    /// The same for a pod that is being created. After the metadata its text is that of its replicas, so that part
-    /// is read only once. The header is left empty unless it is `wanted`.
-    pub(crate) fn read_new_pod(
-        text: &'a str,
-        wanted: bool,
-        replicas: &Replicas,
-        specs: &Specs,
-    ) -> Result<Self, Misfit> {
-        let known =
-            split_after_metadata(text).filter(|(kind, ..)| *kind == "Pod").and_then(|(kind, metadata, rest)| {
-                let (hash, token) = masked_hash(rest);
-                let (split, status) = replicas.get(hash, || {
-                    let bare = format!(r#"{{"kind":"Pod"{rest}"#);
-                    let body = Body::read(&bare, Kind::Pod).ok()?;
-                    let split = body.spec(Kind::Pod, specs).ok()?.filter(|split| split.token == token)?;
-                    Some((split, body.status.and_then(|status| span(&status, &bare[bare.len() - rest.len()..]))))
-                })?;
-                let header = if wanted { sonic_rs::from_str(metadata).ok()? } else { Header::default() };
-                let spec = Some(Part::Read(Split { token: token.into(), ..split }));
-                Some(Self {
-                    kind: kind.into(),
-                    header,
-                    template: Header::default(),
-                    spec,
-                    status: status.and_then(|span| rest.get(span)).map(Cow::from),
-                })
-            });
-        known.map_or_else(|| Self::read(text, Kind::Pod), Ok)
+    /// The same for a body that is laid out as the API server writes it; None for any other. Replicas, and an object's
+    /// later writes, repeat the text between its metadata and its status, so that is read only once. The header is left
+    /// empty unless it is `wanted`.
+    pub(crate) fn read_quickly(text: &str, kind: Kind, wanted: bool, middles: &Middles, specs: &Specs) -> Option<Self> {
+        static STATUS: Needle = Needle::new(r#"},"status":"#);
+        let (name, metadata, rest) = split_after_metadata(text).filter(|(name, ..)| *name == kind.name())?;
+        let (middle, status) = rest.split_at(STATUS.find(rest)? + 1);
+        let is_pod = kind == Kind::Pod;
+        let (hash, token) = if is_pod { masked_hash(middle) } else { (xxh3_128(middle.as_bytes()), "") };
+        let (split, template) = middles.get(hash ^ kind as u128, || {
+            let bare = format!(r#"{{"kind":"{name}"{middle}}}"#);
+            let body = Body::read(&bare, kind).ok()?;
+            Some((body.spec(kind, specs).ok()?.filter(|split| split.token == token)?, body.template))
+        })?;
+        let status = status[STATUS.text().len() - 1..].strip_suffix('}')?;
+        Some(Self {
+            kind: name.into(),
+            header: if wanted { sonic_rs::from_str(metadata).ok()? } else { Header::default() },
+            template,
+            spec: Some(Part::Read(Split { token: token.into(), ..split })),
+            status: Ok(if is_pod { sonic_rs::from_str(status).ok()? } else { PodStatus::default() }),
+        })
     }
 
     pub(crate) fn has_spec(&self) -> bool {
@@ -176,11 +162,6 @@ impl<'a> Body<'a> {
     /// Whether it has the object's metadata, with or without the rest.
     pub(crate) fn has_metadata(&self) -> bool {
         self.spec.is_some() || self.kind == "PartialObjectMetadata"
-    }
-
-    pub(crate) fn pod_status(&self) -> Result<PodStatus, Misfit> {
-        let text = self.status.as_deref().filter(|_| self.kind != "Status");
-        text.map_or(Ok(PodStatus::default()), |text| read(text).map_err(|misfit| misfit.within("status")))
     }
 }
 

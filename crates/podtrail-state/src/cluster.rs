@@ -6,7 +6,7 @@ use podtrail_audit::{Event, Micros, Stage, Verb};
 use podtrail_kube::admission::{Account, PriorityClass, RuntimeClass};
 use podtrail_kube::{Misfit, Version};
 
-use crate::body::Replicas;
+use crate::body::Middles;
 use crate::kind::{Kind, Resource, kind_of};
 use crate::namespace::Closing;
 use crate::persist::Saved;
@@ -64,7 +64,7 @@ pub struct Cluster {
     pub(crate) fleet: Fleet,
     pub(crate) next_timer: Option<Micros>,
     pub(crate) specs: Specs,
-    pub(crate) replicas: Replicas,
+    pub(crate) middles: Middles,
     pub(crate) forecasts: Memo<Result<Arc<Forecast>, Misfit>>,
     pub(crate) saved: Saved,
 }

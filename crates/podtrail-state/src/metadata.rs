@@ -86,6 +86,11 @@ impl Header {
         }
     }
 
+    /// The labels and annotations that are watched.
+    pub(crate) fn watched(&self, watched: &[String]) -> (Labels, Labels) {
+        (self.labels.only(watched), self.annotations.only(watched))
+    }
+
     pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key)
     }

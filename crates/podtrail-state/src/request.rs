@@ -222,6 +222,7 @@ impl DeleteOptions {
             (Some(text), _) if event.object.subresource == "eviction" => {
                 body::read::<Eviction>(text).unwrap_or_default().delete_options
             }
+            _ if event.query.is_empty() => return Self::default(),
             _ => Self {
                 dry_run: Vec::new(),
                 grace_period_seconds: parameter(event, "gracePeriodSeconds").and_then(|seconds| seconds.parse().ok()),

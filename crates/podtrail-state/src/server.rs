@@ -1,5 +1,6 @@
 //! The API server's version, and what the nodes run.
 
+use compact_str::CompactStringExt;
 use podtrail_audit::{Micros, Verb};
 use podtrail_kube::{Misfit, Version};
 use serde::{Deserialize, Serialize};
@@ -100,16 +101,19 @@ impl Cluster {
 
     pub(crate) fn write_node(&mut self, turn: &mut Turn<'_>) -> Result<(), Misfit> {
         let (request, event, name) = (turn.request, turn.request.event, turn.request.name());
-        let grave = format!("Node/{name}");
-        let before = self.nodes.get(CLUSTER_WIDE, name).map(|kept| (kept.whole, kept.value.clone()));
-        if before.is_none() && !request.creates() && self.tombstones.get(CLUSTER_WIDE, &grave).is_some() {
+        let grave = ["Node/", name].concat_compact();
+        let known = self.nodes.get(CLUSTER_WIDE, name);
+        if known.is_none() && !request.creates() && self.tombstones.get(CLUSTER_WIDE, &grave).is_some() {
             return Ok(());
         }
         let tells_versions = event.request.as_ref().is_some_and(|body| body.contains("nodeInfo"));
         let is_heartbeat = event.object.subresource == "status" && !tells_versions;
-        if !is_heartbeat
-            || (event.response.is_some() && (event.request.is_none() || !matches!(before, Some((true, _)))))
-        {
+        // Most writes are heartbeats that say nothing new.
+        if is_heartbeat && event.request.is_some() && known.is_some_and(|kept| kept.whole) {
+            return Ok(());
+        }
+        let before = known.map(|kept| (kept.whole, kept.value.clone()));
+        if !is_heartbeat || event.response.is_some() {
             self.keep(turn, |cluster| &cluster.nodes, |cluster| &mut cluster.nodes, |_, _| Fact::None)?;
         }
         if !request.is_admitted() {

@@ -91,8 +91,11 @@ impl Ranking {
     /// The worst `count`, worst first.
     pub fn worst(&self, count: usize) -> Vec<&Standing> {
         let mut all: Vec<_> = self.0.values().map(Box::as_ref).collect();
+        if count < all.len() {
+            all.select_nth_unstable_by_key(count, |standing| standing.rank());
+            all.truncate(count);
+        }
         all.sort_by_key(|standing| standing.rank());
-        all.truncate(count);
         all
     }
 }

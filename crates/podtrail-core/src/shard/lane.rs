@@ -55,6 +55,7 @@ struct Held {
     order: Micros,
     key: u128,
     event: Box<Event>,
+    bytes: usize,
     source: SourceId,
     position: u64,
 }
@@ -119,11 +120,11 @@ impl Lane {
     /// Holds an event back until `order` is released, or applies it now if that has passed.
     pub(super) fn hold(&mut self, arrival: Arrival, order: Micros, merge: &Merge, output: &mut Output) {
         let Arrival { source, position, event: Some(event), key, .. } = arrival else { return };
-        let held = Held { order, key, event, source, position };
+        let held = Held { order, key, bytes: event.size(), event, source, position };
         if order < self.times.clock {
             return self.apply(&held, merge, output);
         }
-        output.held_bytes += held.event.size();
+        output.held_bytes += held.bytes;
         self.held.push(held);
     }
 
@@ -142,7 +143,7 @@ impl Lane {
     /// Applies the earliest event that is held back, if there is one.
     pub(super) fn release_one(&mut self, merge: &Merge, output: &mut Output) -> bool {
         let Some(held) = self.held.pop() else { return false };
-        output.held_bytes -= held.event.size();
+        output.held_bytes -= held.bytes;
         self.advance(held.order.min(self.times.latest), output);
         self.apply(&held, merge, output);
         true

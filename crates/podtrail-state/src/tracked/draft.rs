@@ -82,8 +82,7 @@ impl Cluster {
     /// The object after a create, update or patch.
     pub(super) fn draft(&self, request: &Request<'_>, place: Place<'_>) -> Result<Draft, Misfit> {
         let in_response = |misfit: Misfit| misfit.within("responseObject");
-        let response =
-            request.response().map(|text| self.body(request, place.kind, text)).transpose().map_err(in_response)?;
+        let response = request.response().map(|text| self.body(text, place.kind)).transpose().map_err(in_response)?;
         let Some(body) = response.as_ref().filter(|body| body.has_spec()) else {
             let mut draft = self.rebuild(request, place)?;
             if let Some(body) = response.filter(Body::has_metadata) {
@@ -97,12 +96,13 @@ impl Cluster {
         Ok(draft)
     }
 
-    pub(super) fn body<'a>(&self, request: &Request<'_>, kind: Kind, text: &'a str) -> Result<Body<'a>, Misfit> {
-        if kind == Kind::Pod && request.creates() {
-            Body::read_new_pod(text, true, &self.replicas, &self.specs)
-        } else {
-            Body::read(text, kind)
-        }
+    pub(super) fn body<'a>(&self, text: &'a str, kind: Kind) -> Result<Body<'a>, Misfit> {
+        Body::read_quickly(text, kind, true, &self.middles, &self.specs).map_or_else(|| Body::read(text, kind), Ok)
+    }
+
+    /// The same, for a caller that does not use the header.
+    fn headless_body<'a>(&self, text: &'a str, kind: Kind) -> Result<Body<'a>, Misfit> {
+        Body::read_quickly(text, kind, false, &self.middles, &self.specs).map_or_else(|| Body::read(text, kind), Ok)
     }
 
     /// The object in a response.
@@ -119,13 +119,15 @@ impl Cluster {
         draft.take_header(&body.header, watched);
         let Some(split) = body.spec(kind, &self.specs)? else { return Ok(draft) };
         let is_pod = kind == Kind::Pod;
-        let (status, template) = (body.pod_status()?, body.template.metadata(watched));
+        let status = body.status.as_ref().map_err(Misfit::clone)?;
+        let (labels, annotations) =
+            body.template.as_ref().map(|template| template.watched(watched)).unwrap_or_default();
         draft.content.form = Some(Form {
             spec: split.spec,
             env: if let (Env::Digest(digest), false) = (split.env, is_pod) { Some(digest) } else { None },
             token: split.token,
-            labels: template.labels.only(watched),
-            annotations: template.annotations,
+            labels,
+            annotations,
             supplied: Arc::default(),
             qos: status.qos_class.filter(|_| !request.creates() || request.response().is_some()),
             guessed: false,
@@ -165,7 +167,7 @@ impl Cluster {
             draft.content.managers = known.map(|known| known.content.managers.clone()).unwrap_or_default();
             self.note_manager(&mut draft.content.managers, &patch, kind);
         } else if kind == Kind::Pod && request.creates() {
-            let body = Body::read_new_pod(text, false, &self.replicas, &self.specs)?;
+            let body = self.headless_body(text, kind)?;
             let mut asked = self.read(request, kind, &body)?;
             // A webhook's patch may not fit our model of the pod, but the response stands all the same.
             let predicted = self.admit(&mut asked, request, place, Some(header)).ok().and(asked.forecast);
@@ -177,7 +179,7 @@ impl Cluster {
             if webhooks.changed_anything() {
                 webhooks.apply(&mut crate::body::tree(text)?, kind.spec(), &mut draft.mutations);
             }
-            if may_drop && let Some(split) = Body::read(text, kind)?.spec(kind, &self.specs)? {
+            if may_drop && let Some(split) = self.headless_body(text, kind)?.spec(kind, &self.specs)? {
                 draft.asked_pod_level = self.has_pod_level(&split.spec);
             }
         }

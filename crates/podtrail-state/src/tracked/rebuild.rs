@@ -42,7 +42,7 @@ impl Cluster {
 
     /// A create or update. The server logs its body decoded, and so with API defaults.
     fn replaced(&self, request: &Request<'_>, place: Place<'_>, text: &str) -> Result<Option<Draft>, Misfit> {
-        let body = self.body(request, place.kind, text)?;
+        let body = self.body(text, place.kind)?;
         if !body.has_spec() {
             return Ok(None);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::report::Report;
 use super::{Content, Place, Tracked};
-use crate::body::{self, Body, Top};
+use crate::body::{self, Top};
 use crate::cluster::Turn;
 use crate::kind::Kind;
 use crate::metadata::Leaving;
@@ -53,7 +53,7 @@ impl Cluster {
         let Top { kind, metadata: header } = Top::<Leaving>::read(text).map_err(in_response)?;
         if self.tracked(place).is_none_or(|known| known.content.is_unsure() || known.content.is_other_than(&header.uid))
         {
-            let draft = Body::read(text, place.kind).and_then(|body| self.stored(request, place.kind, &body));
+            let draft = self.body(text, place.kind).and_then(|body| self.stored(request, place.kind, &body));
             if let Some(draft) = Some(draft.map_err(in_response)?).filter(|draft| draft.content.form.is_some()) {
                 self.store(turn, place.kind, draft);
             }

@@ -1,10 +1,8 @@
 //! Writes that leave the spec alone: bindings and status.
 
-use std::sync::LazyLock;
-
 use compact_str::CompactString;
-use memchr::memmem::{self, Finder};
-use podtrail_audit::{Event, Micros, Verb};
+use memchr::memmem;
+use podtrail_audit::{Event, Micros, Needle, Verb};
 use podtrail_kube::Misfit;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +14,7 @@ use crate::kind::Kind;
 use crate::metadata::Header;
 use crate::{Cause, Change, Cluster, Evidence, Fact};
 
-static FINAL_PHASES: LazyLock<[Finder<'_>; 2]> = LazyLock::new(|| [r#""Succeeded""#, r#""Failed""#].map(Finder::new));
+static FINAL_PHASES: [Needle; 2] = [Needle::new(r#""Succeeded""#), Needle::new(r#""Failed""#)];
 
 /// A binding that was logged before its pod.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,7 +91,7 @@ impl Cluster {
             let (text, side) =
                 request.response().map_or((sent, "requestObject"), |text| (Some(text), "responseObject"));
             let read = |text| {
-                let body = Body::read(text, place.kind)?;
+                let body = self.body(text, place.kind)?;
                 if event.response.is_some() {
                     self.stored(request, place.kind, &body)
                 } else {
@@ -116,15 +114,14 @@ impl Cluster {
     fn ending(&self, event: &Event, place: Place<'_>) -> Result<Option<PodStatus>, Misfit> {
         let sides = [(&event.request, "requestObject"), (&event.response, "responseObject")];
         let mut bodies = sides.into_iter().filter_map(|(text, side)| Some((text.as_deref()?, side)));
-        let may_end = |text: &str| FINAL_PHASES.iter().any(|phase| phase.find(text.as_bytes()).is_some());
+        let may_end = |text: &str| FINAL_PHASES.iter().any(|phase| phase.find(text).is_some());
         let finished = || self.tracked(place).is_some_and(|pod| pod.content.final_phase.is_some());
         if !bodies.clone().next().is_some_and(|(text, _)| may_end(text)) || finished() {
             return Ok(None);
         }
         // A JSON patch is a list, and then only the response can tell.
         let Some((text, side)) = bodies.rfind(|(text, _)| text.trim_start().starts_with('{')) else { return Ok(None) };
-        let status =
-            Body::read(text, Kind::Pod).and_then(|body| body.pod_status()).map_err(|misfit| misfit.within(side))?;
+        let status = Body::read(text, Kind::Pod).and_then(|body| body.status).map_err(|misfit| misfit.within(side))?;
         Ok(status.final_phase().is_some().then_some(status))
     }
 
