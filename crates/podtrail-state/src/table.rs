@@ -1,7 +1,9 @@
 //! Objects by namespace and name, with a note of which have changed since they were saved.
 
+use std::collections::hash_map::Entry;
+
 use compact_str::CompactString;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 type Key = (CompactString, CompactString);
 
@@ -10,19 +12,33 @@ pub(crate) const CLUSTER_WIDE: &str = "";
 
 pub(crate) struct Table<V> {
     scopes: HashMap<CompactString, HashMap<CompactString, V>>,
-    /// None until the first save, which writes every entry anyway.
-    changed: Option<HashSet<Key>>,
+    changed: Changed,
 }
 
 impl<V> Default for Table<V> {
     fn default() -> Self {
-        Self { scopes: HashMap::default(), changed: None }
+        Self { scopes: HashMap::default(), changed: Changed(None) }
     }
 }
 
-fn note(changed: &mut Option<HashSet<Key>>, scope: &str, name: &str) {
-    if let Some(changed) = changed {
-        changed.insert((scope.into(), name.into()));
+/// The entries that have changed since the last save, and whether each was there then. None until the first save,
+/// which writes every entry anyway.
+struct Changed(Option<HashMap<Key, bool>>);
+
+impl Changed {
+    fn written(&mut self, scope: &str, name: &str, was_there: bool) {
+        if let Some(changed) = &mut self.0 {
+            changed.entry((scope.into(), name.into())).or_insert(was_there);
+        }
+    }
+
+    /// One that came and went between two saves is forgotten, so that memory follows the live objects.
+    fn removed(&mut self, scope: &str, name: &str) {
+        match self.0.as_mut().map(|changed| changed.entry((scope.into(), name.into()))) {
+            Some(Entry::Occupied(noted)) if !noted.get() => _ = noted.remove(),
+            Some(entry) => _ = entry.or_insert(true),
+            None => {}
+        }
     }
 }
 
@@ -33,13 +49,13 @@ impl<V> Table<V> {
 
     pub(crate) fn get_mut(&mut self, scope: &str, name: &str) -> Option<&mut V> {
         let value = self.scopes.get_mut(scope)?.get_mut(name)?;
-        note(&mut self.changed, scope, name);
+        self.changed.written(scope, name, true);
         Some(value)
     }
 
     pub(crate) fn insert(&mut self, scope: &str, name: &str, value: V) {
-        note(&mut self.changed, scope, name);
-        self.scopes.entry(scope.into()).or_default().insert(name.into(), value);
+        let old = self.scopes.entry(scope.into()).or_default().insert(name.into(), value);
+        self.changed.written(scope, name, old.is_some());
     }
 
     pub(crate) fn remove(&mut self, scope: &str, name: &str) -> Option<V> {
@@ -48,7 +64,7 @@ impl<V> Table<V> {
         if values.is_empty() {
             self.scopes.remove(scope);
         }
-        note(&mut self.changed, scope, name);
+        self.changed.removed(scope, name);
         Some(value)
     }
 
@@ -77,12 +93,12 @@ impl<V> Table<V> {
 
     pub(crate) fn clear(&mut self, scope: &str) {
         let names = self.scopes.remove(scope).into_iter().flat_map(HashMap::into_keys);
-        names.for_each(|name| note(&mut self.changed, scope, &name));
+        names.for_each(|name| self.changed.removed(scope, &name));
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&V) -> bool) {
         self.scopes.retain(|scope, values| {
-            values.extract_if(|_, value| !keep(value)).for_each(|(name, _)| note(&mut self.changed, scope, &name));
+            values.extract_if(|_, value| !keep(value)).for_each(|(name, _)| self.changed.removed(scope, &name));
             !values.is_empty()
         });
     }
@@ -93,24 +109,46 @@ impl<V> Table<V> {
 
     /// What a save must write: every entry, or each that changed, with none for one that has gone.
     pub(crate) fn unsaved(&self, whole: bool) -> Vec<(&str, &str, Option<&V>)> {
-        if let Some(changed) = self.changed.as_ref().filter(|_| !whole) {
-            return changed.iter().map(|(scope, name)| (&**scope, &**name, self.get(scope, name))).collect();
+        if let Some(changed) = self.changed.0.as_ref().filter(|_| !whole) {
+            return changed.keys().map(|(scope, name)| (&**scope, &**name, self.get(scope, name))).collect();
         }
         let all = self.scopes.iter().flat_map(|(scope, values)| values.iter().map(move |entry| (scope, entry)));
         all.map(|(scope, (name, value))| (&**scope, &**name, Some(value))).collect()
     }
 
     pub(crate) fn mark_saved(&mut self) {
-        self.changed = Some(HashSet::default());
+        self.changed = Changed(Some(HashMap::default()));
     }
 
     /// Takes back what a save wrote.
     pub(crate) fn restore(&mut self, scope: &str, name: &str, value: Option<V>) {
-        self.changed = None;
+        self.changed = Changed(None);
         match value {
             Some(value) => self.insert(scope, name, value),
             None => drop(self.remove(scope, name)),
         }
         self.mark_saved();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_save_tells_of_a_removal_only_if_an_earlier_one_had_the_entry() {
+        let mut table = Table::default();
+        ["gone", "back", "twice", "still"].into_iter().for_each(|name| table.insert("a", name, 0));
+        table.mark_saved();
+        ["gone", "back", "twice"].into_iter().for_each(|name| _ = table.remove("a", name));
+        ["back", "twice", "brief", "new"].into_iter().for_each(|name| table.insert("a", name, 1));
+        ["twice", "brief"].into_iter().for_each(|name| _ = table.remove("a", name));
+        table.insert("b", "cleared", 1);
+        table.clear("b");
+        table.insert("c", "expired", 2);
+        table.retain(|value| *value < 2);
+        let mut unsaved: Vec<_> = table.unsaved(false).into_iter().map(|(_, name, value)| (name, value)).collect();
+        unsaved.sort();
+        assert_eq!(unsaved, [("back", Some(&1)), ("gone", None), ("new", Some(&1)), ("twice", None)]);
     }
 }
