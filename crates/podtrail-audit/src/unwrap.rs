@@ -99,6 +99,7 @@ impl<'a> Unwrapper<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn frame(&mut self, text: &[u8], frame: &Frame) {
         match &frame.content {
             Content::Record(range) => self.record(&text[range.clone()]),
@@ -209,6 +210,7 @@ impl<'a> Unwrapper<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     pub(crate) fn emit(&mut self, record: Record) {
         self.batch.entries.push(Entry { position: self.position, cluster: self.cluster.clone(), record });
     }

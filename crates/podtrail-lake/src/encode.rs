@@ -20,7 +20,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 /// Past either of these a commit is due, since its files are kept in memory until then.
 const FULL_BYTES: usize = 64 << 20;
 const FULL_FILES: usize = 16;
-const QUEUED_BATCHES: usize = 8;
+const QUEUED_BATCHES: usize = 2;
 /// An open row group takes about a kilobyte a row, so those of a commit are smaller than those of compaction.
 const GROUP_ROWS: usize = 16 << 10;
 
@@ -71,11 +71,12 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
-    pub(crate) fn start() -> Self {
+    /// It is full once it has written `room` bytes, if not before.
+    pub(crate) fn start(room: usize) -> Self {
         let (batches, queue) = sync_channel(QUEUED_BATCHES);
         let full = Arc::new(AtomicBool::new(false));
         let flag = full.clone();
-        Self { batches, full, thread: std::thread::spawn(move || encode(queue, &flag)) }
+        Self { batches, full, thread: std::thread::spawn(move || encode(queue, room, &flag)) }
     }
 
     /// Waits if the thread is behind. False if it has failed, and then [`Self::finish`] says why.
@@ -94,7 +95,11 @@ impl Encoder {
     }
 }
 
-fn encode(queue: Receiver<(Partition, RecordBatch)>, full: &AtomicBool) -> Result<BTreeMap<Partition, PutPayload>> {
+fn encode(
+    queue: Receiver<(Partition, RecordBatch)>,
+    room: usize,
+    full: &AtomicBool,
+) -> Result<BTreeMap<Partition, PutPayload>> {
     let mut files = BTreeMap::<Partition, ArrowWriter<Blocks>>::new();
     for (partition, rows) in queue {
         if !files.contains_key(&partition) {
@@ -106,8 +111,9 @@ fn encode(queue: Receiver<(Partition, RecordBatch)>, full: &AtomicBool) -> Resul
             Entry::Vacant(new) => new.insert(parquet_writer(rows.schema(), GROUP_ROWS)?),
         };
         file.write(&rows)?;
-        let bytes: usize = files.values().map(|file| file.bytes_written() + file.memory_size()).sum();
-        full.fetch_or(bytes > FULL_BYTES || files.len() > FULL_FILES, Ordering::Relaxed);
+        let written: usize = files.values().map(ArrowWriter::bytes_written).sum();
+        let open: usize = files.values().map(ArrowWriter::memory_size).sum();
+        full.fetch_or(written > room || written + open > FULL_BYTES || files.len() > FULL_FILES, Ordering::Relaxed);
     }
     files.into_iter().map(|(partition, file)| Ok((partition, file.into_inner()?.0.freeze()))).collect()
 }

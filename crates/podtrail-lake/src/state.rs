@@ -47,7 +47,7 @@ pub struct Saved {
 pub(crate) struct Chain {
     /// The commit that wrote the base; 0 before there is one.
     pub(crate) base: u64,
-    base_bytes: u64,
+    pub(crate) base_bytes: u64,
     delta_bytes: u64,
 }
 

@@ -14,6 +14,9 @@ use crate::log::Entry;
 use crate::{Error, Lake, Result, ShardId, layout};
 
 const CONCURRENT_PUTS: usize = 8;
+/// How much Parquet may wait for a commit. A large state allows more, so that saving it stays a small part of the work.
+const LEAST_ROOM: usize = 6 << 20;
+const ROOM_PER_STATE_BYTE: usize = 8;
 
 /// What came of a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,8 +80,8 @@ impl Writer {
 
     /// Adds rows of one UTC date to the next commit. It blocks while the encoder is behind.
     pub fn append(&mut self, table: &str, date: NaiveDate, rows: RecordBatch) -> Result<()> {
-        if rows.num_rows() == 0 || self.encoder.get_or_insert_with(Encoder::start).send((table.to_owned(), date), rows)
-        {
+        let start = || Encoder::start(LEAST_ROOM.max(ROOM_PER_STATE_BYTE * self.head.chain.base_bytes as usize));
+        if rows.num_rows() == 0 || self.encoder.get_or_insert_with(start).send((table.to_owned(), date), rows) {
             return Ok(());
         }
         self.spent = true;

@@ -157,11 +157,17 @@ impl Cluster {
         }
         self.begin(event.time, observer);
         let resource = Resource::of(&event.object.api_group, &event.object.resource);
-        let unread = matches!(resource, Some(Resource::Tracked(kind)) if event.unread.is_some() && self.could_learn_from(event, kind));
-        let whole = if unread { event.read_whole().map_err(|reject| reject.reason)? } else { None };
+        let whole = match resource {
+            Some(Resource::Tracked(kind)) if event.unread.is_some() && self.could_learn_from(event, kind) => {
+                event.read_whole().map_err(|reject| reject.reason)?
+            }
+            _ => None,
+        };
         let mut request = Request::new(whole.as_ref().unwrap_or(event), key);
         request.barred = self.barred(&request);
-        let mut turn = Turn { request: &request, observer, named: false, outdated: Outdated::None };
+        // A status update that is left unread shows nothing to judge.
+        let named = request.event.unread.is_some() && request.is_accepted() && request.barred.is_none();
+        let mut turn = Turn { request: &request, observer, named, outdated: Outdated::None };
         self.hear_version(&mut turn);
         // Every teardown of a namespace makes the controllers retry in vain.
         let is_noise = request.barred.is_some() && !request.is_accepted() && request.is_by_system();

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use podtrail_kube::admission::{self, Candidate, Context, Mutation, Operation, Source, Webhooks};
 use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side};
+use serde::de::IgnoredAny;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::metadata::Header;
 use crate::spec::Spec;
@@ -174,19 +176,19 @@ fn confirmed(predicted: &Forecast, actual: &Candidate, spec: &Spec) -> Vec<Mutat
             .find(|(container, (side, name, _))| container.amount_field(*side, name) == field)
             .map(|(_, amount)| amount.2)
     };
-    let stored = spec.tree();
-    let own = (predicted.spec.id != spec.id).then(|| predicted.spec.tree());
-    let expected = own.as_ref().unwrap_or(&stored);
+    let (stored, expected) = (spec.fields(), predicted.spec.fields());
+    let length =
+        |field: Option<&&RawValue>| serde_json::from_str::<Vec<IgnoredAny>>(field?.get()).ok().map(|list| list.len());
     let holds = |mutation: &&Mutation| match (mutation.source, &mutation.container) {
         (Source::Webhook, _) => true,
         (Source::LimitRange, _) => amount(best, &mutation.field) == amount(actual, &mutation.field),
         (_, Some(_)) => {
-            stored["volumes"].is_array() && spec.text.contains("/var/run/secrets/kubernetes.io/serviceaccount")
+            stored.contains_key("volumes") && spec.text.contains("/var/run/secrets/kubernetes.io/serviceaccount")
         }
-        (_, None) => match (&expected[&mutation.field], &stored[&mutation.field]) {
-            (serde_json::Value::Array(expected), serde_json::Value::Array(stored)) => stored.len() >= expected.len(),
-            (_, stored) => !stored.is_null(),
-        },
+        (_, None) => {
+            let [expected, stored] = [&expected, &stored].map(|fields| fields.get(&*mutation.field));
+            stored.is_some() && length(expected).zip(length(stored)).is_none_or(|(expected, stored)| stored >= expected)
+        }
     };
     best.mutations.iter().filter(holds).cloned().collect()
 }

@@ -132,7 +132,7 @@ pub(crate) const BUILT_IN: [(&str, &str, &str); 31] = [
 
 /// The kind of a built-in resource.
 pub(crate) fn kind_of(group: &str, resource: &str) -> Option<&'static str> {
-    BUILT_IN.iter().find(|known| (known.0, known.1) == (group, resource)).map(|known| known.2)
+    BUILT_IN.iter().find(|known| (known.1, known.0) == (resource, group)).map(|known| known.2)
 }
 
 /// Whether the API server itself serves the group, so that a 404 is not for want of a CustomResourceDefinition.

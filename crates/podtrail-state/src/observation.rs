@@ -39,7 +39,8 @@ pub enum Gap {
 pub struct Observation<'a> {
     /// The event.
     pub cause: &'a Cause<'a>,
-    /// The request, if this is the object that it named. Each write has exactly one such observation.
+    /// The request, if this is the object that it named. Each write has exactly one such observation, except
+    /// an accepted one whose bodies were left unread.
     pub request: Option<&'a Request<'a>>,
     /// The object.
     pub object: Object<'a>,

@@ -16,6 +16,7 @@ use podtrail_kube::defaults::{CONTAINER_LISTS, objects};
 use podtrail_kube::{Misfit, Outline};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::{Memo, body};
@@ -49,6 +50,11 @@ impl<'de> Deserialize<'de> for Spec {
 
 impl Spec {
     pub(crate) fn tree(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_default()
+    }
+
+    /// Its top-level fields, unread.
+    pub(crate) fn fields(&self) -> HashMap<Cow<'_, str>, &RawValue> {
         serde_json::from_str(&self.text).unwrap_or_default()
     }
 }

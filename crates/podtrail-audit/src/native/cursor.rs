@@ -32,7 +32,11 @@ impl<'a> Cursor<'a> {
         self.expect(r#"{"kind":"Event","apiVersion":"audit.k8s.io/v1","#).or_else(|| self.expect("{"))?;
         let level = self.take(r#""level":""#)?;
         let audit_id = self.take(r#","auditID":""#)?;
-        let stage = Stage::parse(self.take(r#","stage":""#)?.as_bytes())?;
+        // Trying the usual text first lets the processor run on, where a search would make it wait for the result.
+        let stage = match self.expect(r#","stage":"ResponseComplete""#) {
+            Some(()) => Stage::ResponseComplete,
+            None => Stage::parse(self.take(r#","stage":""#)?.as_bytes())?,
+        };
         let uri = self.quoted(r#","requestURI":""#)?;
         let verb = Verb::parse(self.take(r#","verb":""#)?.as_bytes());
         let client = self.0.strip_prefix(',')?;
@@ -70,7 +74,9 @@ impl<'a> Cursor<'a> {
         front.name = self.optional(r#","name":""#)?;
         front.uid = self.optional(r#","uid":""#)?;
         front.head.api_group = self.optional(r#","apiGroup":""#)?;
-        self.optional(r#","apiVersion":""#)?;
+        if self.expect(r#","apiVersion":"v1""#).is_none() {
+            self.optional(r#","apiVersion":""#)?;
+        }
         self.optional(r#","resourceVersion":""#)?;
         front.head.subresource = self.optional(r#","subresource":""#)?;
         self.expect("}")

@@ -66,10 +66,9 @@ pub(super) fn event(layout: &Layout<'_>) -> Option<Box<Event>> {
     let status: Status<'_> = status.map_or(Some(Status::default()), sound::parse)?;
     let (bodies, unread) = match layout.need {
         _ if layout.bodies.is_empty() => Default::default(),
-        Need::Whole => (bodies(layout.bodies)?, None),
-        _ if !has_only_bodies(layout, &client) => return None,
-        Need::Later => (Default::default(), Some(layout.text)),
-        _ => Default::default(),
+        Need::Later if has_only_bodies(layout, &client) => (Default::default(), Some(layout.text)),
+        Need::Later | Need::Whole => (bodies(layout.bodies)?, None),
+        Need::Metadata | Need::Nothing => has_only_bodies(layout, &client).then(Default::default)?,
     };
     let loose = Loose {
         head,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 /// The most text that is remembered. Past that, it starts again.
-const BYTES: usize = 1 << 20;
+const BYTES: usize = 256 << 10;
 
 pub(super) struct Recent<T> {
     values: HashMap<Box<str>, Rc<T>>,

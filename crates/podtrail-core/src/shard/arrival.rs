@@ -16,6 +16,7 @@ pub(super) struct Arrival {
 }
 
 impl Arrival {
+    #[inline]
     pub(super) fn new(cluster: &str, source: SourceId, position: u64, time: Micros, event: Option<Box<Event>>) -> Self {
         let key = event.as_ref().map_or(0, |event| duplicate_key(cluster, event));
         Self { source, position, time, event, key }

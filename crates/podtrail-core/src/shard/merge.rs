@@ -128,6 +128,7 @@ impl Merge {
     }
 
     /// Notes a believed time that a source gave for a lane.
+    #[inline]
     pub(super) fn reach(&mut self, id: SourceId, lane: usize, time: Micros) -> Moved {
         let feed = &mut self.feeds[id.0];
         let source_before = feed.pace.latest;

@@ -121,7 +121,12 @@ impl Shard {
             if covered || (!first_reading && feed.had_applied(&lane.name, time)) {
                 event = None;
             }
-            self.weigh(index, Arrival::new(&self.lanes[index].name, source, position, time, event));
+            let arrival = Arrival::new(&lane.name, source, position, time, event);
+            if lane.doubts.is_empty() && doubts::plausible(time, lane.latest()) {
+                self.believe(index, arrival);
+            } else {
+                self.weigh(index, arrival);
+            }
         }
     }
 
@@ -237,9 +242,6 @@ impl Shard {
     /// Decides whether to believe an arrival's time, which may also decide it for earlier arrivals.
     fn weigh(&mut self, index: usize, arrival: Arrival) {
         let lane = &mut self.lanes[index];
-        if lane.doubts.is_empty() && doubts::plausible(arrival.time, lane.latest()) {
-            return self.believe(index, arrival);
-        }
         let time = arrival.time;
         let verdict = lane.doubts.weigh(arrival, lane.latest(), |source| self.merge.is_resting(source));
         for absurd in verdict.absurd {
@@ -250,6 +252,7 @@ impl Shard {
         }
     }
 
+    #[inline(always)]
     fn believe(&mut self, index: usize, arrival: Arrival) {
         let time = arrival.time;
         let moved = self.merge.reach(arrival.source, index, time);

@@ -114,11 +114,13 @@ impl Feed {
     }
 
     /// Passes a position. False if it had been read before the restart.
+    #[inline]
     pub(super) fn read(&mut self, position: u64) -> bool {
         self.skip_to(position.saturating_add(1));
         position >= self.resumed.read
     }
 
+    #[inline]
     pub(super) fn skip_to(&mut self, next: u64) {
         self.next = self.next.max(next);
     }
@@ -156,6 +158,7 @@ impl Feed {
     }
 
     /// Notes a believed time for a lane. Gives the latest before it.
+    #[inline]
     pub(super) fn hear(&mut self, lane: usize, time: Micros, elapsed: Micros) -> Micros {
         if lane >= self.tracks.len() {
             self.tracks.resize(lane + 1, None);
@@ -179,6 +182,7 @@ impl Feed {
     }
 
     /// Notes that an event was read, believed or not.
+    #[inline]
     pub(super) fn met_event(&mut self, time: Micros, output: &mut Output) {
         if self.time.is_none() {
             self.time = Some(time);

@@ -85,7 +85,8 @@ impl Cluster {
     pub(super) fn write_status(&mut self, turn: &mut Turn<'_>, place: Place<'_>) -> Result<(), Misfit> {
         let (request, event) = (turn.request, turn.request.event);
         let ending = if place.kind == Kind::Pod { self.ending(event, place)? } else { None };
-        if self.could_learn_from(event, place.kind) {
+        // An event is left unread only if it has nothing to teach.
+        if event.unread.is_none() && self.could_learn_from(event, place.kind) {
             // An update names a resource version, so if it succeeded, its body is the object as it was stored.
             let sent = event.request.as_deref().filter(|_| event.verb == Verb::Update);
             let (text, side) =

@@ -28,7 +28,7 @@ use survey::{Survey, Verdict};
 const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 64 << 10..=256 << 10;
 const ALL_CHUNKS_BYTES: usize = 64 << 20;
 /// Enough to keep the decoders busy through a burst of writes, and the checks through a stretch of reads.
-const CHUNKS_AHEAD: usize = 64;
+const CHUNKS_AHEAD: usize = 128;
 
 /// One file, object or pipe that holds an audit log.
 pub(crate) struct Log {
