@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::unwrap::Unwrapper;
-use crate::{Batch, Entry, Joiner, Options, Record};
+use crate::{Batch, Entry, Joiner, Options, Record, native};
 
 /// Decodes one source's messages, in order.
 pub struct Decoder {
@@ -20,6 +20,11 @@ impl Decoder {
     /// Appends the message's records. Each has `offset` as its position, or that of its first piece if it came in
     /// several messages. The payload may have any compression, framing and envelope that a file may have.
     pub fn decode(&mut self, payload: &[u8], offset: u64, out: &mut Vec<Entry>) {
+        if self.joiner.held().is_none()
+            && let Some(record) = native::read_quickly(payload, &self.options)
+        {
+            return out.push(Entry { position: offset, cluster: None, record });
+        }
         let mut batch = Batch::default();
         Unwrapper::new(&self.options, offset, &mut batch).payload(payload);
         // A message in some other format is one bad record, however many line ends happen to be in it.

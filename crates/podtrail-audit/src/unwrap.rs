@@ -152,8 +152,7 @@ impl<'a> Unwrapper<'a> {
 
     /// Reads `bytes` if they are an event in the API server's own layout.
     fn read_quickly(&mut self, bytes: &[u8]) -> bool {
-        let Options { cluster_field: None, filter, .. } = self.options else { return false };
-        native::read_quickly(bytes.trim_ascii_end(), *filter).map(|record| self.emit(record)).is_some()
+        native::read_quickly(bytes, self.options).map(|record| self.emit(record)).is_some()
     }
 
     fn open(&mut self, bytes: &[u8]) -> Outcome {

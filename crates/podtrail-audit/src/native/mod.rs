@@ -16,7 +16,7 @@ pub(crate) use annotations::Annotations;
 pub(crate) use layout::{START, has_several_events};
 pub(crate) use time::time;
 
-use crate::{Filter, Need, Record, limits};
+use crate::{Filter, Need, Options, Record, limits};
 use layout::Layout;
 use wire::Wire;
 
@@ -30,8 +30,10 @@ pub(crate) fn read(text: &str, filter: Filter) -> Result<Record, String> {
 }
 
 /// Reads an event that is laid out as the API server writes it, parsing no more than the filter needs.
-/// Anything else gives `None`, damage included, and is left to [`read`].
-pub(crate) fn read_quickly(bytes: &[u8], filter: Filter) -> Option<Record> {
+/// Anything else gives `None`, and is left to [`read`]: so does damage, and any event if a field must name its cluster.
+pub(crate) fn read_quickly(bytes: &[u8], options: &Options) -> Option<Record> {
+    let Options { cluster_field: None, filter, .. } = *options else { return None };
+    let bytes = bytes.trim_ascii_end();
     // Most of what is not an event is turned away before its whole length is looked at.
     if bytes.len() > limits::EVENT_BYTES || !(bytes.starts_with(START) || bytes.starts_with(br#"{"level":"#)) {
         return None;
