@@ -180,3 +180,39 @@ impl PodStatus {
         matches!(&*self.phase, "Succeeded" | "Failed").then(|| self.phase.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn told(body: &Body<'_>, kind: Kind, specs: &Specs) -> String {
+        format!("{:?}", (&body.kind, &body.header, &body.template, body.spec(kind, specs), &body.status))
+    }
+
+    #[test]
+    fn the_quick_way_agrees_with_a_plain_read_or_declines() {
+        let pod = |token: &str| format!(r#"{{"containers":[],"volumes":[{{"name":"kube-api-access-{token}"}}]}}"#);
+        let workload = |more: &str| {
+            format!(r#"{{"template":{{"metadata":{{"labels":{{"a":"b"}}}},"spec":{}}}{more}}}"#, pod("aaaaa"))
+        };
+        let (middles, specs) = (Middles::default(), Specs::default());
+        for (kind, spec, end, is_quick) in [
+            (Kind::Pod, pod("aaaaa"), r#","status":{}"#, true),
+            (Kind::Pod, pod("bbbbb"), r#","status":{"phase":"Failed","qosClass":"Burstable"}"#, true),
+            (Kind::Pod, pod("bbbbb"), r#","status":{"phase":7}"#, false),
+            (Kind::Pod, pod("bbbbb"), r#","status":{"phase":"Failed"},"more":{}"#, false),
+            (Kind::Pod, pod("bbbbb"), "", false),
+            (Kind::Pod, r#"{"containers":7}"#.into(), r#","status":{}"#, false),
+            (Kind::Deployment, workload(""), r#","status":{"replicas":1}"#, true),
+            (Kind::Job, workload(""), r#","status":{"failed":1}"#, true),
+            (Kind::CronJob, workload(""), r#","status":{}"#, false),
+            (Kind::StatefulSet, workload(r#","claims":[{"spec":{},"status":{}}]"#), r#","status":{}"#, false),
+        ] {
+            let head = format!(r#""kind":"{}","apiVersion":"v1","metadata":{{"name":"a"}}"#, kind.name());
+            let text = format!(r#"{{{head},"spec":{spec}{end}}}"#);
+            let plain = told(&Body::read(&text, kind).unwrap(), kind, &specs);
+            let quick = Body::read_quickly(&text, kind, true, &middles, &specs).map(|body| told(&body, kind, &specs));
+            assert_eq!(quick, is_quick.then_some(plain), "{text}");
+        }
+    }
+}

@@ -218,8 +218,8 @@ proptest! {
     }
 
     #[test]
-    fn damage_is_found_in_a_used_event_whose_parts_have_been_seen(line: Index, damage in damage()) {
-        let lines: Vec<_> = LOG.iter().filter(|line| line.contains("managedFields")).collect();
+    fn damage_is_found_in_a_used_event_whose_parts_have_been_seen(line: Index, with_fields: bool, damage in damage()) {
+        let lines: Vec<_> = LOG.iter().filter(|line| !with_fields || line.contains("managedFields")).collect();
         let mut bytes = line.get(&lines).as_bytes().to_vec();
         only_event(&bytes);
         inflict(&mut bytes, damage);

@@ -175,3 +175,44 @@ impl Reader {
         self.put_back = chunks.into();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use podtrail_audit::Need;
+
+    use super::*;
+
+    const CHUNK_BYTES: usize = 1 << 20;
+
+    /// Reads `lines` events of about 100 kB each.
+    fn reader(threads: usize, lines: usize) -> Reader {
+        let fields = r#""auditID":"a","stage":"Panic","verb":"get","stageTimestamp":"2026-01-01T00:00:00Z""#;
+        let line = format!("{{{fields},\"userAgent\":\"{}\"}}\n", "x".repeat(100_000));
+        let options = Arc::new(Options::new(|_| Need::Whole));
+        let pool = Pool::start(NonZeroUsize::new(threads).unwrap()).unwrap();
+        pool.read(io::Cursor::new(line.repeat(lines)), &options, CHUNK_BYTES)
+    }
+
+    fn rest(reader: &mut Reader) -> Vec<u64> {
+        std::iter::from_fn(|| reader.next(8).unwrap()).flatten().map(|entry| entry.position).collect()
+    }
+
+    #[test]
+    fn any_number_of_threads_give_every_entry_in_order() {
+        for threads in [1, 2, 5] {
+            assert_eq!(rest(&mut reader(threads, 60)), Vec::from_iter(1..=60), "{threads} threads");
+        }
+    }
+
+    #[test]
+    fn decoding_stops_while_much_waits_and_then_goes_on() {
+        let mut reader = reader(2, 300);
+        let first = reader.next(100).unwrap().unwrap();
+        while !reader.jobs.is_empty() {
+            std::thread::yield_now();
+        }
+        let waiting = reader.source.as_ref().unwrap().waiting_bytes.load(Relaxed);
+        assert!((WAITING_BYTES - CHUNK_BYTES..WAITING_BYTES + 3 * CHUNK_BYTES).contains(&waiting), "{waiting}");
+        assert_eq!(rest(&mut reader), Vec::from_iter(first.len() as u64 + 1..=300));
+    }
+}
