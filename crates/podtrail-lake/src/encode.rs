@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
@@ -20,7 +20,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 /// Past either of these a commit is due, since its files are kept in memory until then.
 const FULL_BYTES: usize = 64 << 20;
 const FULL_FILES: usize = 16;
-const QUEUED_BATCHES: usize = 2;
+const QUEUED_BATCHES: usize = 8;
 /// An open row group takes about a kilobyte a row, so those of a commit are smaller than those of compaction.
 const GROUP_ROWS: usize = 16 << 10;
 
@@ -63,20 +63,26 @@ pub(crate) fn parquet_writer<W: Write + Send + Default>(
     ArrowWriter::try_new(W::default(), schema, Some(properties.build()))
 }
 
+/// How far the thread has come.
+#[derive(Default)]
+struct Progress {
+    full: AtomicBool,
+    /// The size of the finished row groups.
+    written: AtomicUsize,
+}
+
 /// The files of one commit.
 pub(crate) struct Encoder {
     batches: SyncSender<(Partition, RecordBatch)>,
-    full: Arc<AtomicBool>,
+    progress: Arc<Progress>,
     thread: JoinHandle<Result<BTreeMap<Partition, PutPayload>>>,
 }
 
 impl Encoder {
-    /// It is full once it has written `room` bytes, if not before.
-    pub(crate) fn start(room: usize) -> Self {
+    pub(crate) fn start() -> Self {
         let (batches, queue) = sync_channel(QUEUED_BATCHES);
-        let full = Arc::new(AtomicBool::new(false));
-        let flag = full.clone();
-        Self { batches, full, thread: std::thread::spawn(move || encode(queue, room, &flag)) }
+        let progress = Arc::<Progress>::default();
+        Self { batches, progress: progress.clone(), thread: std::thread::spawn(move || encode(queue, &progress)) }
     }
 
     /// Waits if the thread is behind. False if it has failed, and then [`Self::finish`] says why.
@@ -85,7 +91,11 @@ impl Encoder {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.full.load(Ordering::Relaxed)
+        self.progress.full.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn written(&self) -> usize {
+        self.progress.written.load(Ordering::Relaxed)
     }
 
     /// Waits for the thread to close the files.
@@ -95,11 +105,7 @@ impl Encoder {
     }
 }
 
-fn encode(
-    queue: Receiver<(Partition, RecordBatch)>,
-    room: usize,
-    full: &AtomicBool,
-) -> Result<BTreeMap<Partition, PutPayload>> {
+fn encode(queue: Receiver<(Partition, RecordBatch)>, progress: &Progress) -> Result<BTreeMap<Partition, PutPayload>> {
     let mut files = BTreeMap::<Partition, ArrowWriter<Blocks>>::new();
     for (partition, rows) in queue {
         if !files.contains_key(&partition) {
@@ -113,7 +119,8 @@ fn encode(
         file.write(&rows)?;
         let written: usize = files.values().map(ArrowWriter::bytes_written).sum();
         let open: usize = files.values().map(ArrowWriter::memory_size).sum();
-        full.fetch_or(written > room || written + open > FULL_BYTES || files.len() > FULL_FILES, Ordering::Relaxed);
+        progress.written.store(written, Ordering::Relaxed);
+        progress.full.fetch_or(written + open > FULL_BYTES || files.len() > FULL_FILES, Ordering::Relaxed);
     }
     files.into_iter().map(|(partition, file)| Ok((partition, file.into_inner()?.0.freeze()))).collect()
 }

@@ -1,6 +1,7 @@
 //! A shard's state: a base and the deltas since, each a zstd frame.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::sync::mpsc::{SyncSender, sync_channel};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -14,14 +15,34 @@ use crate::{Error, Lake, Result, ShardId, layout};
 const LONGEST_CHAIN: u64 = 256;
 const CONCURRENT_READS: usize = 32;
 const BUFFER: usize = 128 << 10;
+const QUEUED_BLOCKS: usize = 8;
 
-/// Compresses what `write` writes, as it writes it, for [`crate::Writer::commit`].
+/// Compresses what `write` writes, as it writes it and on another thread, for [`crate::Writer::commit`].
 pub fn pack_state(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Vec<u8>> {
-    let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
-    encoder.include_checksum(true)?;
-    let mut buffered = BufWriter::with_capacity(BUFFER, encoder);
-    write(&mut buffered)?;
-    buffered.into_inner()?.finish()
+    let (blocks, queue) = sync_channel::<Vec<u8>>(QUEUED_BLOCKS);
+    let packer = std::thread::Builder::new().spawn(move || {
+        let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+        encoder.include_checksum(true)?;
+        queue.iter().try_for_each(|block| encoder.write_all(&block))?;
+        encoder.finish()
+    })?;
+    let mut buffered = BufWriter::with_capacity(BUFFER, Handover(blocks));
+    let written = write(&mut buffered).and_then(|()| buffered.flush());
+    drop(buffered);
+    let packed = packer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    written.map(|()| packed)
+}
+
+struct Handover(SyncSender<Vec<u8>>);
+
+impl Write for Handover {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.send(bytes.to_vec()).map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Reads [`Saved::state`]: what was written for the base, and then for each delta.
@@ -47,7 +68,7 @@ pub struct Saved {
 pub(crate) struct Chain {
     /// The commit that wrote the base; 0 before there is one.
     pub(crate) base: u64,
-    pub(crate) base_bytes: u64,
+    base_bytes: u64,
     delta_bytes: u64,
 }
 

@@ -14,9 +14,6 @@ use crate::log::Entry;
 use crate::{Error, Lake, Result, ShardId, layout};
 
 const CONCURRENT_PUTS: usize = 8;
-/// How much Parquet may wait for a commit. A large state allows more, so that saving it stays a small part of the work.
-const LEAST_ROOM: usize = 6 << 20;
-const ROOM_PER_STATE_BYTE: usize = 8;
 
 /// What came of a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,8 +77,8 @@ impl Writer {
 
     /// Adds rows of one UTC date to the next commit. It blocks while the encoder is behind.
     pub fn append(&mut self, table: &str, date: NaiveDate, rows: RecordBatch) -> Result<()> {
-        let start = || Encoder::start(LEAST_ROOM.max(ROOM_PER_STATE_BYTE * self.head.chain.base_bytes as usize));
-        if rows.num_rows() == 0 || self.encoder.get_or_insert_with(start).send((table.to_owned(), date), rows) {
+        if rows.num_rows() == 0 || self.encoder.get_or_insert_with(Encoder::start).send((table.to_owned(), date), rows)
+        {
             return Ok(());
         }
         self.spent = true;
@@ -92,6 +89,11 @@ impl Writer {
     /// Whether it is time to commit, to keep memory bounded.
     pub fn is_full(&self) -> bool {
         self.encoder.as_ref().is_some_and(Encoder::is_full)
+    }
+
+    /// How much finished Parquet is waiting in memory for the next commit.
+    pub fn waiting_bytes(&self) -> usize {
+        self.encoder.as_ref().map_or(0, Encoder::written)
     }
 
     /// Commits the appended rows with `metadata` and `state`, which is from [`crate::pack_state`], or empty if it has

@@ -20,6 +20,9 @@ use crate::pipeline::Run;
 const BATCH_BYTES: usize = 1 << 20;
 /// The most work that a killed replay loses.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
+/// How much Parquet a replay lets wait for a commit. It grows with the state, which each commit has to save.
+const LEAST_ROOM: usize = 6 << 20;
+const ROOM_PER_OBJECT: usize = 256;
 
 /// The runtime for all storage and network calls. Block on it only from a thread that is not one of its own.
 pub(crate) fn runtime() -> &'static Runtime {
@@ -45,6 +48,8 @@ pub(crate) struct Sink {
     /// What the `topic` shard left for the partition shards that follow it.
     inheritance: Saved,
     committed: Instant,
+    /// The room for Parquet when it was last worked out, which takes counting the objects.
+    room: usize,
 }
 
 impl Sink {
@@ -66,7 +71,7 @@ impl Sink {
         let mut shard = Shard::new(run.settings.clone());
         let restored = unpack_state(&writer.take_state()).and_then(|state| shard.restore(state));
         restored.with_context(|| damaged_state(run))?;
-        Ok(Self { shard, writer, run: run.clone(), role, inheritance, committed: Instant::now() })
+        Ok(Self { shard, writer, run: run.clone(), role, inheritance, committed: Instant::now(), room: LEAST_ROOM })
     }
 
     /// Opens a source of the shard, under the cluster that the run forces, if any.
@@ -114,13 +119,18 @@ impl Sink {
                 pack_state(|out| self.shard.save(self.writer.wants_base(), out)).context("cannot save the state")?;
         }
         let outcome = runtime().block_on(self.writer.commit(state, metadata));
-        self.committed = Instant::now();
+        (self.committed, self.room) = (Instant::now(), LEAST_ROOM);
         outcome.with_context(|| format!("cannot commit to the lake {}", self.run.lake))
     }
 
     /// Commits a replay's work so far, if that is due.
     pub(crate) fn checkpoint(&mut self) -> anyhow::Result<()> {
-        if self.is_full() || self.committed.elapsed() >= CHECKPOINT_INTERVAL { self.commit_replay() } else { Ok(()) }
+        let waiting = self.writer.waiting_bytes();
+        if waiting > self.room {
+            self.room = LEAST_ROOM + ROOM_PER_OBJECT * self.shard.objects();
+        }
+        let is_due = waiting > self.room || self.is_full() || self.committed.elapsed() >= CHECKPOINT_INTERVAL;
+        if is_due { self.commit_replay() } else { Ok(()) }
     }
 
     /// Applies what is held back, and commits the end of a replay.

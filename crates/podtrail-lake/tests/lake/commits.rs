@@ -1,9 +1,7 @@
 //! Rows, state and offsets commit together or not at all.
 
 use object_store::ObjectStoreExt;
-use podtrail_lake::{Error, Outcome, ShardId, Writer, pack_state};
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
+use podtrail_lake::{Error, Outcome, ShardId, pack_state};
 use serde_json::{Value, json};
 
 use crate::faulty::Fault;
@@ -144,23 +142,4 @@ async fn rows_of_many_days_ask_for_a_commit() {
     writer.commit(Vec::new(), Value::Null).await.unwrap();
     assert!(!writer.is_full());
     assert_eq!(globbed(&lake, "findings").await, upto(40));
-}
-
-#[tokio::test]
-async fn waiting_parquet_asks_for_a_commit_later_if_the_state_is_large() {
-    let mut random = StdRng::seed_from_u64(1);
-    let (lake, _) = fresh().await;
-    let mut writer = lake.writer(ShardId::Topic).await.unwrap();
-    // Random numbers do not compress, so each batch is a little over 128 KiB of Parquet.
-    let mut megabytes_until_full = |writer: &mut Writer| {
-        let append = |_: &usize| {
-            writer.append("findings", date(0), batch((0..16 << 10).map(|_| random.random::<i64>()))).unwrap();
-            !writer.is_full()
-        };
-        (0..1000).take_while(append).count() / 8
-    };
-    let first = megabytes_until_full(&mut writer);
-    writer.commit(vec![1; 2 << 20], Value::Null).await.unwrap();
-    let second = megabytes_until_full(&mut writer);
-    assert!((4..=6).contains(&first) && (12..=16).contains(&second), "{first} MiB, then {second}");
 }

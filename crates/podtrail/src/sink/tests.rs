@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 use object_store::memory::InMemory;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
-use podtrail_audit::Decoder;
+use podtrail_audit::{Decoder, Record, Reject};
 use podtrail_core::{Bookmark, Table};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -121,4 +121,27 @@ fn a_replay_keeps_the_offsets_of_a_stream() {
     sink.push(source, None, log[30..].to_vec()).unwrap();
     sink.finish().unwrap();
     assert_eq!(open(files, Role::Topic).unwrap().metadata()["position"], 30);
+}
+
+#[test]
+fn a_replay_commits_once_much_parquet_waits() {
+    let (files, mut random) = (Arc::new(InMemory::new()), StdRng::seed_from_u64(1));
+    let mut sink = open(files.clone(), Role::Replay).unwrap();
+    let source = sink.source(Source::default());
+    let published = || runtime().block_on(files.list(Some(&"rejects".into())).try_collect::<Vec<_>>()).unwrap().len();
+    // Random bytes do not compress, so a thousand of these are about half a megabyte of Parquet.
+    let mut feed = |thousands: usize| {
+        for _ in 0..thousands {
+            let entries = (0..1000).map(|position| {
+                let reject = Reject { reason: "bad".into(), raw: Some(random.random::<[u8; 512]>().into()) };
+                Entry { position, cluster: None, record: Record::Reject(reject.into()) }
+            });
+            sink.push(source, None, entries.collect()).unwrap();
+            sink.checkpoint().unwrap();
+        }
+    };
+    feed(10);
+    assert_eq!(published(), 0);
+    feed(22);
+    assert_eq!(published(), 1);
 }
