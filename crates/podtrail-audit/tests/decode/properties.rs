@@ -218,16 +218,18 @@ proptest! {
     }
 
     #[test]
-    fn damage_is_found_in_a_used_event_whose_parts_have_been_seen(line: Index, with_fields: bool, damage in damage()) {
-        let lines: Vec<_> = LOG.iter().filter(|line| !with_fields || line.contains("managedFields")).collect();
-        let mut bytes = line.get(&lines).as_bytes().to_vec();
-        only_event(&bytes);
-        inflict(&mut bytes, damage);
-        let entries = read(&bytes);
-        match serde_json::from_slice::<Value>(&bytes) {
-            Err(_) => prop_assert!(!rejects_of(&entries).is_empty()),
-            // Indented, the quick way is closed.
-            Ok(value) => prop_assert_eq!(events_of(&entries), events_of(&read(pretty(&value)))),
+    fn damage_is_found_in_a_used_event_whose_parts_have_been_seen(line: Index, damage in damage()) {
+        let with_fields: Vec<_> = LOG.iter().filter(|line| line.contains("managedFields")).collect();
+        for line in [*line.get(&with_fields), line.get(&LOG)] {
+            let mut bytes = line.as_bytes().to_vec();
+            only_event(&bytes);
+            inflict(&mut bytes, damage);
+            let entries = read(&bytes);
+            match serde_json::from_slice::<Value>(&bytes) {
+                Err(_) => prop_assert!(!rejects_of(&entries).is_empty()),
+                // Indented, the quick way is closed.
+                Ok(value) => prop_assert_eq!(events_of(&entries), events_of(&read(pretty(&value)))),
+            }
         }
     }
 }
