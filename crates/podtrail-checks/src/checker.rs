@@ -8,7 +8,7 @@ use podtrail_kube::{Container, Outline, Version};
 use podtrail_state::{Forecast, Memo, Observation, Pod, digest};
 
 use crate::catalogue::EventTest;
-use crate::{CHECKS, Check, Config, Finding, Findings, Rules, Severity, Sizes, Test};
+use crate::{Check, Config, Finding, Findings, Rules, Severity, Sizes, Test};
 
 /// A pod or template, as a check sees it.
 pub(crate) struct View<'a> {
@@ -54,12 +54,11 @@ impl Checker {
     /// The findings, at most one for each check, container and field.
     pub fn check(&self, seen: &Observation<'_>) -> Vec<Arc<Finding>> {
         let mut found = Vec::new();
-        let mut findings = Findings::new(CHECKS[0]);
         for &(check, severity, test) in &self.on_events {
-            findings.check = check;
+            let mut findings = Findings::new(check);
             test(seen, &self.rules, &mut findings);
             if !findings.found.is_empty() {
-                merge(findings.found.drain(..).map(|finding| (finding, 0)), 1, severity, &mut found);
+                merge(findings.found.into_iter().map(|finding| (finding, 0)), 1, severity, &mut found);
             }
         }
         let Some(pod) = &seen.pod else { return found };
@@ -127,7 +126,7 @@ fn run<P>(
     let mut givers = Vec::new();
     for (index, possibility) in possibilities.iter().enumerate() {
         test(possibility, &mut findings);
-        givers.extend((givers.len()..findings.found.len()).map(|_| index));
+        givers.resize(findings.found.len(), index);
     }
     if !givers.is_empty() {
         merge(findings.found.into_iter().zip(givers), possibilities.len(), severity, out);

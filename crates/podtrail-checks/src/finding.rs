@@ -40,7 +40,7 @@ impl Finding {
 
 /// Where one run of one check puts what it finds.
 pub(crate) struct Findings {
-    pub(crate) check: &'static Check,
+    check: &'static Check,
     pub(crate) found: Vec<Finding>,
 }
 

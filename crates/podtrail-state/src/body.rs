@@ -10,7 +10,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sonic_rs::LazyValue;
-use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Memo;
 use crate::kind::Kind;
@@ -131,7 +130,7 @@ impl<'a> Body<'a> {
         let (name, metadata, rest) = split_after_metadata(text).filter(|(name, ..)| *name == kind.name())?;
         let (middle, status) = rest.split_at(STATUS.find(rest)? + 1);
         let is_pod = kind == Kind::Pod;
-        let (hash, token) = if is_pod { masked_hash(middle) } else { (xxh3_128(middle.as_bytes()), "") };
+        let (hash, token) = masked_hash(middle, is_pod);
         let (split, template) = middles.get(hash ^ kind as u128, || {
             let bare = format!(r#"{{"kind":"{name}"{middle}}}"#);
             let body = Body::read(&bare, kind).ok()?;

@@ -129,9 +129,9 @@ pub(crate) fn mask_token(text: &str) -> (Cow<'_, str>, &str) {
     (masked.into(), suffix)
 }
 
-/// A hash of JSON text that does not depend on the token volume's suffix, and that suffix.
-pub(crate) fn masked_hash(text: &str) -> (u128, &str) {
-    let suffix = token_suffix(text);
+/// A hash of JSON text that does not depend on a pod's token volume's suffix, and that suffix. A template has none.
+pub(crate) fn masked_hash(text: &str, is_pod: bool) -> (u128, &str) {
+    let suffix = if is_pod { token_suffix(text) } else { "" };
     if suffix.is_empty() {
         return (xxh3_128(text.as_bytes()), suffix);
     }
@@ -200,7 +200,7 @@ impl Specs {
 
     /// Takes in a PodSpec's text. That of a template keeps its node and its volumes' names.
     pub(crate) fn read(&self, text: &str, is_pod: bool) -> Result<Split, Misfit> {
-        let (hash, token) = if is_pod { masked_hash(text) } else { (xxh3_128(text.as_bytes()), "") };
+        let (hash, token) = masked_hash(text, is_pod);
         let masked = || if is_pod { mask_token(text).0 } else { text.into() };
         let split = self.by_text.get(hash ^ u128::from(is_pod), || self.split(body::tree(&masked())?, is_pod))?;
         Ok(Split { token: token.into(), ..split })
