@@ -46,15 +46,31 @@ enum Command {
     /// Run SQL over the lake
     #[cfg(feature = "query")]
     Query(commands::query::Args),
+    /// List what is open, worst first
+    #[cfg(feature = "query")]
+    Violations(commands::violations::Args),
     /// Show who changed an object and how, or its spec at a time
     #[cfg(feature = "query")]
     History(commands::history::Args),
     /// Write what to fix as one HTML page
     #[cfg(feature = "query")]
     Report(commands::report::Args),
+    /// Send alerts as violations open and are resolved
+    #[cfg(feature = "query")]
+    Notify(commands::notify::Args),
     /// Merge small files, and drop old days
     #[cfg(feature = "query")]
     Compact(commands::compact::Args),
+    /// Show what rules would have refused in the lake's past
+    Backtest(commands::backtest::Args),
+    /// Judge every live object by today's settings
+    Recheck(commands::recheck::Args),
+    /// Judge manifests before they are applied
+    Scan(commands::scan::Args),
+    /// Check a lake's log, state and files for damage
+    Verify(commands::verify::Args),
+    /// End a deleted cluster's objects, so that its violations close
+    Retire(commands::retire::Args),
     /// List the checks, or explain one
     Checks(commands::checks::Args),
     /// Print a shell's completion script
@@ -81,6 +97,15 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Report(args) => commands::report::run(args, pipeline),
         #[cfg(feature = "query")]
         Command::Compact(args) => commands::compact::run(args, pipeline),
+        #[cfg(feature = "query")]
+        Command::Violations(args) => return commands::violations::run(args, pipeline),
+        #[cfg(feature = "query")]
+        Command::Notify(args) => return commands::notify::run(args, pipeline),
+        Command::Backtest(args) => return commands::backtest::run(args, pipeline),
+        Command::Recheck(args) => return commands::recheck::run(args, pipeline),
+        Command::Scan(args) => return commands::scan::run(args, pipeline),
+        Command::Verify(args) => return commands::verify::run(args, pipeline),
+        Command::Retire(args) => return commands::retire::run(args, pipeline),
         Command::Checks(args) => commands::checks::run(args, pipeline),
         Command::Completions(args) => commands::manual::completions(args),
         Command::Man(args) => commands::manual::man(args),

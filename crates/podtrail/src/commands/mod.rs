@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub(crate) mod backtest;
 pub(crate) mod checks;
 #[cfg(feature = "kafka")]
 pub(crate) mod collect;
@@ -9,9 +10,17 @@ pub(crate) mod compact;
 pub(crate) mod history;
 pub(crate) mod manual;
 #[cfg(feature = "query")]
+pub(crate) mod notify;
+#[cfg(feature = "query")]
 pub(crate) mod query;
+pub(crate) mod recheck;
 pub(crate) mod replay;
 #[cfg(feature = "query")]
 pub(crate) mod report;
+pub(crate) mod retire;
+pub(crate) mod scan;
 #[cfg(feature = "kafka")]
 pub(crate) mod stream;
+pub(crate) mod verify;
+#[cfg(feature = "query")]
+pub(crate) mod violations;

@@ -7,13 +7,14 @@ use clap::builder::NonEmptyStringValueParser;
 use podtrail_core::{ClusterSettings, Settings};
 use podtrail_kube::Version;
 
+use super::rules::RuleArgs;
 use super::{Pipeline, Span, snapshot};
 
 const DEFAULT_LAKE: &str = "./podtrail-lake";
 
 #[derive(clap::Args)]
 pub(crate) struct LakeArgs {
-    /// The lake: a folder or s3://BUCKET/PREFIX [default: ./podtrail-lake]
+    /// The lake: a folder, or an s3://, gs://, az:// or abfss:// URL [default: ./podtrail-lake]
     #[arg(long, value_name = "LAKE", value_parser = NonEmptyStringValueParser::new())]
     lake: Option<String>,
 }
@@ -42,6 +43,8 @@ pub(crate) struct RunArgs {
     /// How long to hold events back so that earlier ones can overtake them [default: 60s]
     #[arg(long, value_name = "DURATION")]
     max_disorder: Option<Span>,
+    #[command(flatten)]
+    rules: RuleArgs,
 }
 
 /// What a replay or a stream was told.
@@ -77,8 +80,7 @@ impl RunArgs {
         settings.max_disorder =
             self.max_disorder.or(pipeline.max_disorder).map_or(settings.max_disorder, |span| span.0);
         settings.keep_env_values = pipeline.keep_env_values;
-        settings.checks.clone_from(&pipeline.checks);
-        settings.exceptions.clone_from(&pipeline.exceptions);
+        self.rules.apply(pipeline, &mut settings)?;
         settings.every_cluster = overridden(&pipeline.kubernetes_version, &pipeline.snapshot)?;
         for (name, written) in &pipeline.clusters {
             let Some(written) = written else { continue };

@@ -1,11 +1,14 @@
 //! The pipeline file.
 
+pub(crate) mod alerts;
+mod exceptions;
 mod flags;
 pub(crate) mod kafka;
 pub(crate) mod reading;
+pub(crate) mod rules;
 mod snapshot;
 mod span;
-mod text;
+pub(crate) mod text;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -13,11 +16,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use podtrail_core::Exception;
 use podtrail_kube::{Version, sysctl};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-#[cfg(feature = "query")]
+#[allow(unused_imports)]
 pub(crate) use flags::LakeArgs;
 pub(crate) use flags::{Run, RunArgs};
 pub(crate) use span::Span;
@@ -51,6 +53,8 @@ pub(crate) struct Pipeline {
     pub(crate) stream: kafka::Stream,
     #[serde(deserialize_with = "or_default")]
     pub(crate) collect: kafka::Collect,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) alerts: alerts::Alerts,
     /// The folder that the file is in.
     #[serde(skip)]
     folder: PathBuf,
@@ -66,14 +70,6 @@ struct Cluster {
     snapshot: Option<PathBuf>,
     #[serde(deserialize_with = "or_default")]
     allowed_unsafe_sysctls: Vec<sysctl::Pattern>,
-}
-
-/// Where in the file each exception stands.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Lines {
-    #[serde(deserialize_with = "or_default")]
-    exceptions: Vec<Spanned<IgnoredAny>>,
 }
 
 /// For a mapping or a list that may be left blank, as it is when all its lines are commented out.
@@ -93,7 +89,8 @@ impl Pipeline {
     fn parse(text: &str) -> anyhow::Result<Self> {
         let pipeline: Self = text::yaml(text)?;
         pipeline.check_names()?;
-        pipeline.check_exceptions(&text::yaml(text)?)?;
+        exceptions::check(&pipeline, text)?;
+        alerts::check(&pipeline)?;
         Ok(pipeline)
     }
 
@@ -121,23 +118,6 @@ impl Pipeline {
                     bail!("the alias {alias:?} at line {} already names the cluster {other:?}", referenced.line());
                 }
             }
-        }
-        Ok(())
-    }
-
-    fn check_exceptions(&self, lines: &Lines) -> anyhow::Result<()> {
-        let mut first_lines = HashMap::new();
-        for (exception, place) in self.exceptions.iter().zip(&lines.exceptions) {
-            let (id, line) = (&exception.id, place.referenced.line());
-            ensure!(!id.trim().is_empty(), "the exception at line {line} has an empty id");
-            ensure!(!exception.reason.trim().is_empty(), "the exception {id:?} at line {line} has an empty reason");
-            if let Some(first) = first_lines.insert(id, line) {
-                bail!("the exceptions at lines {first} and {line} have the same id, {id:?}");
-            }
-            ensure!(
-                podtrail_checks::CHECKS.iter().any(|check| exception.names_check(check.id)),
-                "the `check` of the exception {id:?} at line {line} matches no check: `podtrail checks` lists them"
-            );
         }
         Ok(())
     }

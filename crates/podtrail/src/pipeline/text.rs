@@ -9,16 +9,16 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::UserMessageFormatter;
 
 /// A file's text: UTF-8, or whatever its byte order mark says.
-pub(super) fn read(path: &Path) -> anyhow::Result<String> {
+pub(crate) fn read(path: &Path) -> anyhow::Result<String> {
     Ok(std::io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?))?)
 }
 
 /// One YAML document. An empty one gives the default.
-pub(super) fn yaml<T: DeserializeOwned + Default>(text: &str) -> anyhow::Result<T> {
+pub(crate) fn yaml<T: DeserializeOwned + Default>(text: &str) -> anyhow::Result<T> {
     Ok(serde_saphyr::from_str::<Option<T>>(text).map_err(yaml_error)?.unwrap_or_default())
 }
 
 /// The cause and the line, without the excerpt of the file, which could show a secret.
-pub(super) fn yaml_error(error: serde_saphyr::Error) -> anyhow::Error {
+pub(crate) fn yaml_error(error: serde_saphyr::Error) -> anyhow::Error {
     anyhow!(error.without_snippet().render_with_formatter(&UserMessageFormatter))
 }

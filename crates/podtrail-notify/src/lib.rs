@@ -1,0 +1,1 @@
+//! Tells receivers of the violations that open and are resolved.

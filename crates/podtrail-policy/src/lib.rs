@@ -1,0 +1,1 @@
+//! Pod Security Standards and ValidatingAdmissionPolicies as pure functions.

@@ -1,0 +1,12 @@
+//! `podtrail notify`.
+
+use std::process::ExitCode;
+
+use crate::pipeline::Pipeline;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: Args, _: Pipeline) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`podtrail notify` is not built yet")
+}

@@ -1,0 +1,1 @@
+//! Damaged lakes, through the binary.

@@ -1,0 +1,1 @@
+//! `podtrail notify`, against receivers on loopback.

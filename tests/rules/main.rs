@@ -1,0 +1,1 @@
+//! Pod Security and policies, through the binary.
