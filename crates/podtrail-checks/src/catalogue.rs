@@ -1,99 +1,89 @@
-//! The table of checks.
+//! The checks of one run.
 
-use crate::{Findings, Rules, Severity, Sizes, View, namespace, object, resource, sidecar, sysctl};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
-/// Every check, in the order of the manual.
-pub static CHECKS: &[&Check] = &[
-    &namespace::protected_delete::CHECK,
-    &namespace::terminating_create::CHECK,
-    &namespace::missing::CHECK,
-    &namespace::stuck_terminating::CHECK,
-    &namespace::forced_finalize::CHECK,
-    &namespace::limits_removed::CHECK,
-    &namespace::pod_security_lowered::CHECK,
-    &sysctl::r#unsafe::CHECK,
-    &sysctl::node_level::CHECK,
-    &sysctl::host_namespace::CHECK,
-    &sysctl::invalid::CHECK,
-    &sysctl::legacy_annotation::CHECK,
-    &sysctl::node_unsupported::CHECK,
-    &sysctl::rejected::CHECK,
-    &resource::cpu_request_missing::CHECK,
-    &resource::memory_request_missing::CHECK,
-    &resource::memory_limit_missing::CHECK,
-    &resource::cpu_limit_missing::CHECK,
-    &resource::request_above_limit::CHECK,
-    &resource::limit_range_violated::CHECK,
-    &resource::pod_level_invalid::CHECK,
-    &resource::hugepages_invalid::CHECK,
-    &resource::limit_must_equal_request::CHECK,
-    &resource::fractional::CHECK,
-    &resource::unknown_name::CHECK,
-    &resource::suspicious_unit::CHECK,
-    &resource::pod_level_dropped::CHECK,
-    &resource::quota_exceeded::CHECK,
-    &resource::policy_invalid::CHECK,
-    &resource::limit_range_conflict::CHECK,
-    &sidecar::not_injected::CHECK,
-    &sidecar::order::CHECK,
-    &sidecar::native_unsupported::CHECK,
-    &sidecar::not_native::CHECK,
-    &sidecar::annotation_invalid::CHECK,
-    &sidecar::custom_image::CHECK,
-    &sidecar::prefetch_missing::CHECK,
-    &object::inert_annotation::CHECK,
-    &object::storage_class_conflict::CHECK,
-    &object::deletion_cost_invalid::CHECK,
-    &object::finalizer_invalid::CHECK,
-    &object::access_modes_invalid::CHECK,
-    &object::headless_exposed::CHECK,
-];
+use podtrail_state::Forecast;
+use quick_cache::sync::Cache;
 
-/// One check, with its manual. The prose is Markdown.
+use crate::check::Enabled;
+use crate::finding::under_each;
+use crate::lookup::{self, UnknownCheck};
+use crate::{CHECKS, Check, Finding, Reads, Rules, Sizes, Test};
+
+/// How many specs' findings are kept, for all clusters together.
+const CACHED_SPECS: usize = 4096;
+
+/// The built-in table with a pipeline file's changes. Every cluster's [`crate::Checker`] shares it, and its cache.
 #[derive(Debug)]
-pub struct Check {
-    /// Such as `sysctl.unsafe`.
-    pub id: &'static str,
-    /// Its severity, unless the summary or the pipeline file says otherwise.
-    pub severity: Severity,
-    /// When it fires.
-    pub summary: &'static str,
-    /// Why that matters.
-    pub reason: &'static str,
-    /// Something that sets it off: a part of a manifest, or a command. It may start with a line break.
-    pub example: &'static str,
-    /// How to fix it.
-    pub fix: &'static str,
-    pub(crate) test: Test,
+pub struct Catalogue {
+    checks: Vec<&'static Check>,
+    pub(crate) added: Vec<String>,
+    pub(crate) disabled: Vec<String>,
+    pub(crate) on_events: Vec<Enabled>,
+    pub(crate) on_pods: Vec<Enabled>,
+    on_specs: Vec<Enabled>,
+    pub(crate) rules: Rules,
+    /// The findings of `on_specs`, by forecast and by whether the server accepted the pod.
+    by_spec: Cache<(u128, bool), Arc<[Arc<Finding>]>>,
 }
 
-pub(crate) type EventTest = fn(&podtrail_state::Observation<'_>, &Rules, &mut Findings);
+// Only the cache changes, and it holds whole results of pure functions.
+impl UnwindSafe for Catalogue {}
+impl RefUnwindSafe for Catalogue {}
 
-/// A check's logic, by what it looks at. One that runs for each possibility gives a certain finding only if it
-/// gives it every time.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Test {
-    /// Any observation.
-    Event(EventTest),
-    /// A pod or template.
-    Pod(fn(&View<'_>, &mut Findings)),
-    /// A pod or template, for each version that the server may have.
-    Versioned(fn(&View<'_>, &podtrail_kube::Version, &mut Findings)),
-    /// The resources as stored, for each way that admission may have gone. The result is shared by equal pods.
-    Resources(fn(&Sizes<'_>, &mut Findings)),
-    /// Likewise, but as validation sees them, and never for a pod that the server accepted.
-    Refusal(fn(&Sizes<'_>, &mut Findings)),
-}
-
-impl Check {
-    /// The check with that ID. The error suggests the nearest one.
-    pub fn find(id: &str) -> Result<&'static Self, String> {
-        let id = id.trim().to_ascii_lowercase();
-        match CHECKS.iter().min_by_key(|check| strsim::levenshtein(check.id, &id)) {
-            Some(check) if check.id == id => Ok(check),
-            nearest => {
-                Err(format!("there is no check {id:?}; the nearest is {}", nearest.map_or("", |check| check.id)))
+impl Catalogue {
+    /// `enable` gives none for a check that is switched off.
+    pub(crate) fn new(rules: Rules, enable: impl Fn(&'static Check) -> Option<Enabled>) -> Self {
+        let mut catalogue = Self {
+            checks: CHECKS.to_vec(),
+            added: Vec::new(),
+            disabled: Vec::new(),
+            on_events: Vec::new(),
+            on_pods: Vec::new(),
+            on_specs: Vec::new(),
+            rules,
+            by_spec: Cache::new(CACHED_SPECS),
+        };
+        for &check in CHECKS {
+            match (enable(check), check.test) {
+                (None, _) => catalogue.disabled.push(check.id.to_owned()),
+                (Some(enabled), Test::Event(_)) => catalogue.on_events.push(enabled),
+                (Some(enabled), _) if check.reads() == Reads::Spec => catalogue.on_specs.push(enabled),
+                (Some(enabled), _) => catalogue.on_pods.push(enabled),
             }
         }
+        catalogue
+    }
+
+    /// The built-in checks, then the `security.*` and `policy.*` ones that were asked for. Some may be switched off.
+    pub fn checks(&self) -> &[&'static Check] {
+        &self.checks
+    }
+
+    /// The one of [`Self::checks`] or [`Check::all`] with that ID.
+    pub fn find(&self, id: &str) -> Result<&'static Check, UnknownCheck> {
+        lookup::find(self.checks.iter().copied().chain(Check::all()), id)
+    }
+
+    /// The findings of the checks that read only the spec.
+    pub(crate) fn check_spec(&self, forecast: &Forecast, accepted: bool) -> Arc<[Arc<Finding>]> {
+        let key = (forecast.id, accepted);
+        if let Some(found) = self.by_spec.get(&key) {
+            return found;
+        }
+        let mut found = Vec::new();
+        for &enabled in &self.on_specs {
+            let (test, validated) = match enabled.check.test {
+                Test::Resources(test) => (test, false),
+                Test::Refusal(test) if !accepted => (test, true),
+                _ => continue,
+            };
+            let each = |candidate: &_, findings: &mut _| test(&Sizes::new(forecast, candidate, validated), findings);
+            under_each(enabled, &forecast.candidates, each, &mut found);
+        }
+        let found: Arc<[_]> = found.into();
+        self.by_spec.insert(key, found.clone());
+        found
     }
 }

@@ -1,13 +1,16 @@
 //! A pipeline file's changes to the catalogue.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use podtrail_kube::sysctl::Pattern;
 use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_128;
 
-use crate::object::{deletion_cost_invalid, inert_annotation, storage_class_conflict};
+use crate::check::Enabled;
+use crate::lookup::{self, POLICY_PREFIX, UnknownCheck};
 use crate::sidecar::injector::Injector;
-use crate::{CHECKS, Check, Severity, sysctl};
+use crate::{Catalogue, Check, Rules, Severity};
 
 /// The `checks` section of a pipeline file.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -23,59 +26,84 @@ pub struct Config {
     protected_namespaces: Vec<String>,
     /// More injectors. One with a built-in one's name replaces it.
     injectors: Vec<Injector>,
+    #[serde(skip)]
+    catalogue: OnceLock<Arc<Catalogue>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct CheckId(&'static str);
+/// The ID of a check that podtrail comes with, or of a policy, whose file has not been read yet.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+struct CheckId(String);
 
-impl<'de> Deserialize<'de> for CheckId {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Check::find(&String::deserialize(deserializer)?).map(|check| Self(check.id)).map_err(serde::de::Error::custom)
+impl TryFrom<String> for CheckId {
+    type Error = UnknownCheck;
+
+    fn try_from(text: String) -> Result<Self, UnknownCheck> {
+        let id = text.trim().to_ascii_lowercase();
+        if !id.starts_with(POLICY_PREFIX) {
+            lookup::find(Check::all(), &id)?;
+        }
+        Ok(Self(id))
     }
 }
 
 impl Config {
     /// Whether the check runs.
     pub fn is_enabled(&self, check: &Check) -> bool {
-        !self.disabled.contains(&CheckId(check.id))
+        !self.disables(check.id)
     }
 
     /// The severity that all of the check's findings get in place of their own.
     pub fn severity(&self, check: &Check) -> Option<Severity> {
-        self.severity.as_ref()?.get(&CheckId(check.id)).copied()
+        self.severity_of(check.id)
     }
 
-    pub(crate) fn enabled(&self) -> Vec<(&'static Check, Option<Severity>)> {
-        CHECKS.iter().filter(|check| self.is_enabled(check)).map(|check| (*check, self.severity(check))).collect()
+    /// Whether `disabled` names the check with this ID.
+    pub fn disables(&self, id: &str) -> bool {
+        self.disabled.iter().any(|disabled| disabled.0 == id)
     }
 
-    pub(crate) fn rules(&self, also_allowed: &[Pattern]) -> Rules {
+    /// The severity that `severity` gives the check with this ID.
+    pub fn severity_of(&self, id: &str) -> Option<Severity> {
+        self.severities().find(|(named, _)| *named == id).map(|(_, severity)| severity)
+    }
+
+    /// The IDs in `disabled`.
+    pub fn disabled(&self) -> impl Iterator<Item = &str> {
+        self.disabled.iter().map(|id| id.0.as_str())
+    }
+
+    /// The IDs in `severity`, each with its severity.
+    pub fn severities(&self) -> impl Iterator<Item = (&str, Severity)> {
+        self.severity.iter().flatten().map(|(id, severity)| (id.0.as_str(), *severity))
+    }
+
+    /// The checks that these settings give. It is built once.
+    pub fn catalogue(&self) -> &Arc<Catalogue> {
+        self.catalogue.get_or_init(|| Arc::new(Catalogue::new(self.rules(), |check| self.enable(check))))
+    }
+
+    /// A digest of the release and of everything here that can change a finding. It is the same in every process.
+    pub fn fingerprint(&self) -> String {
+        let catalogue = self.catalogue();
+        let enabled = catalogue.checks().iter().filter_map(|check| self.enable(check));
+        let checks: Vec<_> = enabled.map(|Enabled { check, severity }| (check.id, check.severity, severity)).collect();
+        let rules = (env!("CARGO_PKG_VERSION"), checks, &catalogue.rules);
+        format!("{:032x}", xxh3_128(format!("{rules:?}").as_bytes()))
+    }
+
+    fn enable(&self, check: &'static Check) -> Option<Enabled> {
+        self.is_enabled(check).then(|| Enabled { check, severity: self.severity(check) })
+    }
+
+    fn rules(&self) -> Rules {
         let mut injectors = Injector::built_in();
         injectors.retain(|built_in| self.injectors.iter().all(|own| !own.name.eq_ignore_ascii_case(&built_in.name)));
         injectors.extend_from_slice(&self.injectors);
-        let allowed_sysctls = [&self.allowed_unsafe_sysctls, also_allowed].concat();
-        Rules { allowed_sysctls, protected_namespaces: self.protected_namespaces.clone(), injectors }
-    }
-}
-
-/// The settings that checks read, for one cluster.
-#[derive(Debug)]
-pub(crate) struct Rules {
-    allowed_sysctls: Vec<Pattern>,
-    pub(crate) protected_namespaces: Vec<String>,
-    pub(crate) injectors: Vec<Injector>,
-}
-
-impl Rules {
-    pub(crate) fn allows(&self, sysctl: &str) -> bool {
-        self.allowed_sysctls.iter().any(|pattern| pattern.allows(sysctl))
-    }
-
-    /// The keys of the annotations, labels and volume attributes that checks read.
-    pub(crate) fn watched(&self) -> Vec<String> {
-        let single =
-            [deletion_cost_invalid::ANNOTATION, storage_class_conflict::ANNOTATION, "bucketName", "sharedMount"];
-        let fixed = sysctl::ANNOTATIONS.into_iter().chain(inert_annotation::WATCHED).chain(single);
-        fixed.chain(self.injectors.iter().flat_map(Injector::keys)).map(str::to_owned).collect()
+        Rules {
+            allowed_sysctls: self.allowed_unsafe_sysctls.clone(),
+            protected_namespaces: self.protected_namespaces.as_slice().into(),
+            injectors: injectors.into(),
+        }
     }
 }

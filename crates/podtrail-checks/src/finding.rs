@@ -1,10 +1,13 @@
 //! What a check found.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use podtrail_kube::Container;
 
-use crate::{Check, Severity};
+use crate::check::Enabled;
+use crate::{About, Check, Severity};
 
 /// One fault of one object. A part that does not apply is empty.
 #[derive(Clone, Debug)]
@@ -24,9 +27,15 @@ pub struct Finding {
     pub value: String,
     /// A sentence about the object, without its name and without a full stop.
     pub cause: String,
+    pub(crate) incident: bool,
 }
 
 impl Finding {
+    /// Whether it tells of an event, and not of the state of an object. No later change resolves an incident.
+    pub fn is_incident(&self) -> bool {
+        self.incident
+    }
+
     /// Makes it merely possible, unless `certain`.
     pub(crate) fn only_if(&mut self, certain: bool) -> &mut Self {
         self.certain &= certain;
@@ -56,7 +65,7 @@ impl Findings {
         value: impl Display,
         cause: impl Into<String>,
     ) -> &mut Finding {
-        let Check { id, severity, .. } = *self.check;
+        let Check { id, severity, about, .. } = *self.check;
         let (field, value, cause) = (field.into(), value.to_string(), cause.into());
         self.found.push_mut(Finding {
             check: id,
@@ -66,6 +75,7 @@ impl Findings {
             field,
             value,
             cause,
+            incident: about == About::Event,
         })
     }
 
@@ -81,6 +91,38 @@ impl Findings {
         finding.container.clone_from(&container.name);
         finding
     }
+}
+
+/// Runs a check under each possibility. A finding is certain if every one gives it for certain.
+pub(crate) fn under_each<P>(
+    check: Enabled,
+    possibilities: &[P],
+    test: impl Fn(&P, &mut Findings),
+    out: &mut Vec<Arc<Finding>>,
+) {
+    let mut findings = Findings::new(check.check);
+    // Each finding with the possibility that gave it.
+    let mut givers = Vec::new();
+    for (index, possibility) in possibilities.iter().enumerate() {
+        test(possibility, &mut findings);
+        givers.resize(findings.found.len(), index);
+    }
+    if givers.is_empty() {
+        return;
+    }
+    // For each container and field: its first finding, and how many possibilities in a row gave it for certain.
+    let mut subjects: HashMap<(&str, &str), (usize, usize)> = HashMap::default();
+    for (index, (finding, giver)) in findings.found.iter().zip(givers).enumerate() {
+        let (_, streak) = subjects.entry((&finding.container, &finding.field)).or_insert((index, 0));
+        *streak += usize::from(finding.certain && *streak == giver);
+    }
+    let mut certain = vec![None; findings.found.len()];
+    for (first, streak) in subjects.into_values() {
+        certain[first] = Some(streak == possibilities.len());
+    }
+    out.extend(findings.found.into_iter().zip(certain).filter_map(|(finding, certain)| {
+        Some(Arc::new(Finding { certain: certain?, severity: check.severity.unwrap_or(finding.severity), ..finding }))
+    }));
 }
 
 /// The path of an annotation. A template's has the path that it will have in the pod.

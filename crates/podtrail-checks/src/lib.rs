@@ -1,25 +1,33 @@
 //! The catalogue of checks: an observation goes in, and findings come out.
 //!
-//! Each check is one file that holds its manual and its logic, and one line in [`CHECKS`].
+//! Each built-in check is one file that holds its manual and its logic, and one line in [`CHECKS`]. A [`Config`] makes
+//! a [`Catalogue`] of them, which each cluster's [`Checker`] runs.
 
+mod built_in;
 mod catalogue;
+mod check;
 mod checker;
 mod config;
+mod deprecated;
 mod finding;
+mod lookup;
 mod namespace;
 mod object;
 mod resource;
+mod rules;
 mod severity;
 mod sidecar;
 mod sysctl;
 
-use catalogue::Test;
-pub use catalogue::{CHECKS, Check};
+pub use built_in::CHECKS;
+pub use catalogue::Catalogue;
+use check::Test;
+pub use check::{About, Check, Reads};
 pub use checker::Checker;
-use checker::View;
 pub use config::Config;
-use config::Rules;
 pub use finding::Finding;
 use finding::{Findings, annotation_field};
+pub use lookup::UnknownCheck;
 use resource::sizes::Sizes;
+use rules::{Rules, View};
 pub use severity::Severity;

@@ -1,10 +1,11 @@
 use podtrail_state::{Fact, Observation, Outcome};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "namespace.forced-finalize",
     severity: Severity::High,
+    about: About::Event,
     summary: "Anyone but the namespace controller removes a namespace's `kubernetes` finalizer.",
     reason: "The namespace vanishes, and whatever was still in it stays in etcd, with its volumes and load \
         balancers. Those objects return when the name is used again.",

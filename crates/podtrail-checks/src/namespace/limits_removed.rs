@@ -1,10 +1,11 @@
 use podtrail_state::{Fact, Observation};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "namespace.limits-removed",
     severity: Severity::Medium,
+    about: About::Event,
     summary: "A LimitRange or ResourceQuota is deleted in an active namespace.",
     reason: "Pods that relied on its defaults now start without requests or limits, and nothing caps the \
         namespace any more. Running pods do not change, so the harm shows only at the next rollout.",

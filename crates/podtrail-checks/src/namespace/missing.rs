@@ -1,10 +1,11 @@
 use podtrail_state::{Barred, Observation, Outcome};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "namespace.missing",
     severity: Severity::Low,
+    about: About::Event,
     summary: "A write failed because its namespace does not exist (low), or a create went to a namespace that is \
         known to be gone (high).",
     reason: "A refusal usually means a wrong name, or a deploy that runs before its namespace is made. An \

@@ -1,11 +1,12 @@
 use podtrail_audit::Verb;
 use podtrail_state::{Fact, Observation, Outcome};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "namespace.pod-security-lowered",
     severity: Severity::Medium,
+    about: About::Event,
     summary: "A namespace's Pod Security `enforce` label is lowered or removed.",
     reason: "Pods that the namespace used to refuse, such as privileged ones, are now admitted. It is often done \
         to get one deploy through, and then forgotten.",

@@ -1,11 +1,12 @@
 use podtrail_audit::Verb;
 use podtrail_state::{Observation, Outcome};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "namespace.protected-delete",
     severity: Severity::High,
+    about: About::Event,
     summary: "`default`, `kube-system`, `kube-public` or a namespace that the pipeline file protects is deleted, \
         or someone tries. Critical if the delete went through.",
     reason: "The cluster cannot work without these namespaces. The API server refuses to delete the three \

@@ -1,10 +1,11 @@
 use podtrail_state::{Fact, Observation};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "namespace.stuck-terminating",
     severity: Severity::Medium,
+    about: About::Event,
     summary: "A namespace is still terminating ten minutes after its delete. Reported once for each deletion.",
     reason: "Something in it has a finalizer that nobody clears, or an aggregated API is down. Until then the \
         name cannot be used again, and what is left keeps its resources.",

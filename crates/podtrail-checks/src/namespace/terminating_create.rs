@@ -1,10 +1,11 @@
 use podtrail_state::{Barred, Observation, Outcome};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "namespace.terminating-create",
     severity: Severity::Low,
+    about: About::Event,
     summary: "A create arrived after its namespace had been deleted. Low if it was refused, medium if it was \
         admitted within 30 seconds, and high if later.",
     reason: "The namespace controller may already have swept that kind, so an admitted object can outlive its \

@@ -1,10 +1,11 @@
 use podtrail_state::{Fact, Observation};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "object.access-modes-invalid",
     severity: Severity::Low,
+    about: About::Object,
     summary: "A claim or volume has no access mode, or has `ReadWriteOncePod` beside others.",
     reason: "The API server refuses it, and pods that name the claim stay pending.",
     example: "accessModes: [ReadWriteOncePod, ReadOnlyMany]",

@@ -2,11 +2,12 @@ use crate::annotation_field;
 use podtrail_state::Observation;
 
 use super::pod_annotations;
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "object.deletion-cost-invalid",
     severity: Severity::Low,
+    about: About::Object,
     summary: "A pod's deletion cost is not a plain 32-bit integer.",
     reason: "From 1.22 the API server refuses the pod. Before, the value counts as 0, so a scale-down may pick \
         the pod that it was meant to spare.",

@@ -1,10 +1,11 @@
 use podtrail_state::Observation;
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "object.finalizer-invalid",
     severity: Severity::Low,
+    about: About::Object,
     summary: "An object that podtrail tracks has a finalizer that is not a standard one and has no domain.",
     reason: "The API server refuses it on built-in kinds, so the clean-up that it stands for is never waited for.",
     example: "finalizers: [cleanup]",

@@ -1,10 +1,11 @@
 use podtrail_state::{Fact, Observation};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "object.headless-exposed",
     severity: Severity::Low,
+    about: About::Object,
     summary: "A NodePort or LoadBalancer Service has `clusterIP: None`.",
     reason: "Both types forward to a cluster IP, so the API server refuses the Service.",
     example: "

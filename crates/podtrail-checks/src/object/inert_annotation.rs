@@ -2,11 +2,12 @@ use crate::annotation_field;
 use podtrail_state::Observation;
 
 use super::pod_annotations;
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "object.inert-annotation",
     severity: Severity::Low,
+    about: About::Object,
     summary: "An object has an annotation that no longer does anything: alpha tolerations on a pod, alpha taints \
         on a node, or a `non-convertible.kubernetes.io` one.",
     reason: "Whoever reads the manifest believes that it is in force. The pod tolerates nothing, and the node \

@@ -1,11 +1,12 @@
 use crate::annotation_field;
 use podtrail_state::{Fact, Observation};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "object.storage-class-conflict",
     severity: Severity::Medium,
+    about: About::Object,
     summary: "A claim's or volume's beta storage-class annotation overrides a different `storageClassName`.",
     reason: "The annotation wins, even when it is empty, so the data lands on other storage than the spec says.",
     example: "

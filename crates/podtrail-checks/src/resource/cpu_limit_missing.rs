@@ -1,10 +1,11 @@
 use podtrail_kube::Side;
 
-use crate::{Check, Severity, Test};
+use crate::{About, Check, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.cpu-limit-missing",
     severity: Severity::Info,
+    about: About::Pods,
     summary: "A container or native sidecar has no CPU limit above zero, after defaulting, LimitRanges and \
         pod-level resources.",
     reason: "The container may use every idle core, so its speed depends on its neighbours. Many teams accept \

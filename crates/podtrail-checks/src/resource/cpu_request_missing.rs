@@ -1,10 +1,11 @@
 use podtrail_kube::Side;
 
-use crate::{Check, Severity, Test};
+use crate::{About, Check, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.cpu-request-missing",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A container or native sidecar has no CPU request above zero, after defaulting, LimitRanges and \
         pod-level resources.",
     reason: "The scheduler takes the container to need no CPU and packs nodes too tightly, and under contention \

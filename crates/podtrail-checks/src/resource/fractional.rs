@@ -1,10 +1,11 @@
 use podtrail_kube::names;
 
-use crate::{Check, Findings, Severity, Sizes, Test};
+use crate::{About, Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.fractional",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Refusal: a container asks for a fraction of a resource that comes in whole numbers.",
     reason: "The API server refuses the pod. Device plug-ins hand out whole devices.",
     example: "

@@ -1,10 +1,11 @@
 use podtrail_kube::names;
 
-use crate::{Check, Findings, Severity, Sizes, Test};
+use crate::{About, Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.hugepages-invalid",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Refusal: an amount of huge pages is not a multiple of the page size, the page size is bad, or there \
         is no CPU or memory beside it.",
     reason: "The API server refuses the pod: pages are handed out whole, and only to containers that are sized \

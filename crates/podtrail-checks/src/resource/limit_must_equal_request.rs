@@ -1,10 +1,11 @@
 use podtrail_kube::{Side, names};
 
-use crate::{Check, Findings, Severity, Sizes, Test};
+use crate::{About, Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.limit-must-equal-request",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Refusal: huge pages or an extended resource, such as a GPU, is requested without an equal limit.",
     reason: "These resources cannot be overcommitted, so the API server refuses the pod.",
     example: "

@@ -1,11 +1,12 @@
 use podtrail_kube::Side;
 use podtrail_state::{Fact, Observation};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.limit-range-conflict",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A LimitRange defaults a value that another in its namespace defaults differently.",
     reason: "The server takes the LimitRanges in no fixed order and the first one wins, so replicas of one \
         workload can get different values.",

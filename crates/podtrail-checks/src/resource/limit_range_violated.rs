@@ -1,10 +1,11 @@
 use podtrail_kube::Bound;
 
-use crate::{Check, Findings, Severity, Sizes, Test};
+use crate::{About, Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.limit-range-violated",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Refusal: a LimitRange's min, max or ratio is broken, by a container or by the pod.",
     reason: "The API server refuses the pod. A workload with such a template is admitted, and only its events say \
         why it has no pods.",

@@ -1,10 +1,11 @@
 use podtrail_kube::Side;
 
-use crate::{Check, Severity, Test};
+use crate::{About, Check, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.memory-limit-missing",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A container or native sidecar has no memory limit above zero, after defaulting, LimitRanges and \
         pod-level resources.",
     reason: "A leak grows until the node runs out of memory, and then its neighbours are evicted or killed too.",

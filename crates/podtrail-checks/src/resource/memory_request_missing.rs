@@ -1,10 +1,11 @@
 use podtrail_kube::Side;
 
-use crate::{Check, Severity, Test};
+use crate::{About, Check, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.memory-request-missing",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A container or native sidecar has no memory request above zero, after defaulting, LimitRanges and \
         pod-level resources.",
     reason: "The scheduler takes the container to need no memory, and its pod is among the first to be evicted \

@@ -1,8 +1,9 @@
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.pod-level-dropped",
     severity: Severity::Medium,
+    about: About::Object,
     summary: "The request had `spec.resources` and the stored object has none: the PodLevelResources gate is off.",
     reason: "The server drops the field without a warning, so a pod that relies on it runs with no requests or \
         limits.",
@@ -11,7 +12,7 @@ pub(crate) static CHECK: Check = Check {
 resources:
   limits: {cpu: 1, memory: 512Mi}",
     fix: "Set resources on the containers, or enable the gate. It is on from 1.34.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Request, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {

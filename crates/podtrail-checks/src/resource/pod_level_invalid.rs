@@ -1,10 +1,11 @@
 use podtrail_kube::{Requirements, Role, Side, names};
 
-use crate::{Check, Findings, Severity, Sizes, Test};
+use crate::{About, Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.pod-level-invalid",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Refusal: the containers' requests, or one container's limit, exceed the pod-level value; or \
         `spec.resources` names a resource that pods cannot set.",
     reason: "The API server refuses the pod. LimitRange defaults and injected sidecars count too, so the sum can \

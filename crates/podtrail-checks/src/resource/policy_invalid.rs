@@ -1,11 +1,12 @@
 use podtrail_kube::{LimitItem, LimitRange, Quantity, names};
 use podtrail_state::{Fact, Observation, Quota};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.policy-invalid",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A ResourceQuota or LimitRange has an unknown name or type, a scope that does not fit its resources, \
         a fractional count, or bounds out of order.",
     reason: "The API server refuses the object, so the namespace goes without the policy, or keeps the old one.",

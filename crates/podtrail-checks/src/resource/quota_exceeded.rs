@@ -1,10 +1,11 @@
 use podtrail_state::Observation;
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.quota-exceeded",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "Observed: a ResourceQuota refused the request.",
     reason: "A rollout or a scale-up stalls. When a controller is the one refused, nobody sees an error.",
     example: r#"pods "checkout-5d9" is forbidden: exceeded quota: budget, requested: requests.cpu=1"#,

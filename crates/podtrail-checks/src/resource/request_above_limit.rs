@@ -1,10 +1,11 @@
 use podtrail_kube::{Side, names};
 
-use crate::{Check, Findings, Severity, Sizes, Test};
+use crate::{About, Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.request-above-limit",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Refusal: a request exceeds its limit, on a container or at pod level. Often the limit is a \
         LimitRange's default.",
     reason: "The API server refuses the pod. If the limit is a default, the workload itself is admitted and \

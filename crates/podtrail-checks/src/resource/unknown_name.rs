@@ -1,10 +1,11 @@
 use podtrail_kube::names;
 
-use crate::{Check, Findings, Severity, Sizes, Test};
+use crate::{About, Check, Findings, Severity, Sizes, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "resource.unknown-name",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Refusal: a container names a resource that is neither a standard one nor a valid name with a domain.",
     reason: "The API server refuses the pod. It is usually a typing mistake, or a quota's key in the wrong place.",
     example: "

@@ -1,18 +1,19 @@
 use crate::annotation_field;
 use podtrail_kube::Quantity;
 
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.annotation-invalid",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "An injector's switch or quantity annotation has a value that it refuses or ignores.",
     reason: "Either the webhook denies the pod, or it carries on as if the annotation were not there.",
     example: r#"
 annotations:
   gke-gcsfuse/volumes: "yes""#,
     fix: "Use one of the values that the message lists, or a quantity such as `256Mi`.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Metadata, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {

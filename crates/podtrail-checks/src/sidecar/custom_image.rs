@@ -1,8 +1,9 @@
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.custom-image",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "The author supplied a container named like a GCS FUSE sidecar, which replaces the managed image.",
     reason: "The injector keeps that image and discards the rest. The sidecar then gets no upgrades with the \
         driver, and it handles the pod's bucket credentials.",
@@ -11,7 +12,7 @@ containers:
   - {name: gke-gcsfuse-sidecar, image: registry.example.com/gcsfuse:old}",
     fix: "Remove the container, unless the cluster cannot reach the managed image. If it must stay, record an \
         exception and keep it in step with the driver.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Request, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {

@@ -2,11 +2,12 @@ use crate::annotation_field;
 use podtrail_kube::Role;
 
 use super::native_obstacle;
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.native-unsupported",
     severity: Severity::High,
+    about: About::Pods,
     summary: "A native sidecar is present or asked for, while the server or a known node is below 1.29 or has an \
         unreadable version.",
     reason: "An old server or kubelet takes it for an ordinary init container, which never ends, or rejects the \
@@ -16,7 +17,7 @@ pub(crate) static CHECK: Check = Check {
 initContainers:
   - {name: proxy, restartPolicy: Always}",
     fix: "Upgrade the server and every node to 1.29 or later, or run the sidecar as a regular container.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Nodes, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {
@@ -27,7 +28,7 @@ fn test(view: &View<'_>, findings: &mut Findings) {
             findings.add_for(container, ".restartPolicy", "Always", cause);
         }
     }
-    for injector in &view.rules.injectors {
+    for injector in view.rules.injectors.iter() {
         let is_native = view.container(&injector.container).is_some_and(|container| container.role == Role::Sidecar);
         if let Some((key, value)) = injector.native_request(view).filter(|_| !is_native) {
             let cause = format!("annotation {key} asks for a native sidecar, which needs 1.29, but {obstacle}");

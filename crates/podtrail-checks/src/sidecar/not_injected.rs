@@ -1,8 +1,9 @@
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.not-injected",
     severity: Severity::High,
+    about: About::Pods,
     summary: "An admitted pod opted in to a sidecar, or mounts a volume that needs one, and has none. Pods only.",
     reason: "Injectors often fail open. The pod then runs outside the mesh or without its secrets, or waits for a \
         mount that cannot succeed.",
@@ -12,7 +13,7 @@ annotations:
 # and no vault-agent container"#,
     fix: "See that the injector is running and that its webhook selects the pod, then recreate the pod. A GCS \
         FUSE volume needs the annotation `gke-gcsfuse/volumes: \"true\"`.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Request, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {

@@ -1,11 +1,12 @@
 use podtrail_kube::Role;
 
 use super::native_obstacle;
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.not-native",
     severity: Severity::Low,
+    about: About::Pods,
     summary: "A sidecar whose injector has a native mode runs as a regular container, although the cluster \
         supports native ones. Medium in a Job's pod, unless the sidecar exits by itself.",
     reason: "A regular sidecar is not sure to start before the application or to stop after it. In a Job it keeps \
@@ -15,7 +16,7 @@ containers:
   - {name: app}
   - {name: istio-proxy}",
     fix: "Switch the injector to native sidecars, for the cluster or with its annotation on the pod.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Nodes, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {

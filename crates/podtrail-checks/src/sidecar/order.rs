@@ -1,8 +1,9 @@
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.order",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A sidecar starts before one that it needs: GCS FUSE before `istio-proxy`, or metadata prefetch \
         before GCS FUSE.",
     reason: "Native sidecars start before all regular containers, and each list starts in order. A sidecar that \
@@ -13,7 +14,7 @@ initContainers:
 containers:
   - {name: istio-proxy}",
     fix: "Run both as native sidecars, or both as regular containers, with the one that is needed first.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Namespace, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {

@@ -1,8 +1,9 @@
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Reads, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sidecar.prefetch-missing",
     severity: Severity::Low,
+    about: About::Pods,
     summary: "A volume asks for metadata prefetch, and the pod has the GCS FUSE sidecar but not the prefetch one. \
         Pods only.",
     reason: "The metadata cache stays cold, so the first listing of a large bucket is slow. It happens when the \
@@ -12,7 +13,7 @@ volumeAttributes:
   gcsfuseMetadataPrefetchOnMount: "true"
 # and no gke-gcsfuse-metadata-prefetch container"#,
     fix: "Recreate the pod once its claim is bound, and let a current injector add both sidecars.",
-    test: Test::Pod(test),
+    test: Test::Pod(Reads::Namespace, test),
 };
 
 /// The bucket name with which one volume mounts every bucket. There is then nothing to prefetch.

@@ -2,11 +2,12 @@ use podtrail_kube::Version;
 use podtrail_kube::sysctl::{self, Namespace};
 
 use super::effective;
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.host-namespace",
     severity: Severity::High,
+    about: About::Pods,
     summary: "A pod sets a network sysctl with `hostNetwork`, or an IPC one with `hostIPC`.",
     reason: "The pod shares that namespace with the node, so the setting would be the node's. From 1.29 the API \
         server refuses the pod; before, the kubelet does.",

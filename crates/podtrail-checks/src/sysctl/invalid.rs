@@ -4,11 +4,12 @@ use crate::annotation_field;
 use podtrail_kube::{Version, sysctl};
 
 use super::{ANNOTATIONS, declared, parse_annotation};
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.invalid",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A sysctl's name is malformed or repeated, an alpha sysctl annotation is malformed, or a Windows pod \
         has a sysctl.",
     reason: "The API server refuses the pod. A malformed annotation was refused by the clusters that read it, and \

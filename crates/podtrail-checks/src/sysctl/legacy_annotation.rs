@@ -2,11 +2,12 @@ use crate::annotation_field;
 use podtrail_kube::Version;
 
 use super::{ANNOTATIONS, reads_annotations};
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.legacy-annotation",
     severity: Severity::Medium,
+    about: About::Pods,
     summary: "A pod has an alpha sysctl annotation, on a cluster that ignores it.",
     reason: "From 1.11 only `securityContext.sysctls` counts. The pod starts without the tuning that its author \
         expects, and nothing says so.",

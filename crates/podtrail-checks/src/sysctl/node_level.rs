@@ -1,11 +1,12 @@
 use podtrail_kube::{Version, sysctl};
 
 use super::effective;
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.node-level",
     severity: Severity::High,
+    about: About::Pods,
     summary: "A sysctl is not namespaced, so no kubelet can allow it.",
     reason: "It would change the whole node. Every kubelet rejects the pod, whatever its allowlist says.",
     example: r#"

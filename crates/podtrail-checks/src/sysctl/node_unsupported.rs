@@ -2,11 +2,12 @@ use podtrail_kube::{Version, sysctl};
 use podtrail_state::{Fact, NodeInfo, Observation};
 
 use super::effective;
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.node-unsupported",
     severity: Severity::High,
+    about: About::Pods,
     summary: "A pod's node cannot honour one of its sysctls: its runtime has none, or its kubelet or kernel is too \
         old for that safe name. Pods only.",
     reason: "The scheduler does not know which sysctls a node supports. The same pod runs on one node and is \

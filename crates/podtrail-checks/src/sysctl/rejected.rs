@@ -1,10 +1,11 @@
 use podtrail_state::{Fact, Observation};
 
-use crate::{Check, Findings, Rules, Severity, Test};
+use crate::{About, Check, Findings, Rules, Severity, Test};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.rejected",
     severity: Severity::High,
+    about: About::Pods,
     summary: "Observed: a kubelet failed a pod with the reason `SysctlForbidden`, `SysctlUnsupported` or \
         `InvalidSysctlAnnotation`.",
     reason: "The pod was created without complaint and never started. This is the kubelet's own word, so it holds \

@@ -1,11 +1,12 @@
 use podtrail_kube::{Version, sysctl};
 
 use super::effective;
-use crate::{Check, Findings, Severity, Test, View};
+use crate::{About, Check, Findings, Severity, Test, View};
 
 pub(crate) static CHECK: Check = Check {
     id: "sysctl.unsafe",
     severity: Severity::High,
+    about: About::Pods,
     summary: "A sysctl is namespaced, but outside the kubelet's safe set for the cluster's version and outside the \
         pipeline file's allowlist.",
     reason: "The API server admits the pod and the kubelet then rejects it, unless that node allows the name. A \
