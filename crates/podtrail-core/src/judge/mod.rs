@@ -21,7 +21,7 @@ use settings::Settings;
 pub(crate) mod api {
     pub use podtrail_state::{Gap, Snapshot, need};
 
-    pub use super::exceptions::{Exception, Subject};
+    pub use super::exceptions::*;
     pub use super::rows::Batch;
     pub use super::schema::Table;
     pub use super::settings::{ClusterSettings, Settings};

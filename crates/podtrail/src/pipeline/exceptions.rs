@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{bail, ensure};
+use podtrail_core::Matcher;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
@@ -28,9 +29,29 @@ pub(super) fn check(pipeline: &Pipeline, file: &str) -> anyhow::Result<()> {
             bail!("the exceptions at lines {first} and {line} have the same id, {id:?}");
         }
         ensure!(
-            podtrail_checks::CHECKS.iter().any(|check| exception.names_check(check.id)),
+            names_a_check(exception.matcher()),
             "the `check` of the exception {id:?} at line {line} matches no check: `podtrail checks` lists them"
         );
     }
     Ok(())
+}
+
+/// Whether its `check` can match any. Policies may come from flags, so the file cannot know their names.
+pub(crate) fn names_a_check(matcher: &Matcher) -> bool {
+    podtrail_checks::CHECKS.iter().any(|check| matcher.names_check(check.id))
+        || matcher.check().is_some_and(|pattern| pattern.contains("policy."))
+}
+
+impl Pipeline {
+    #[allow(dead_code)]
+    pub(crate) fn warn_of_blank_matchers(&self) {
+        for exception in &self.exceptions {
+            for key in exception.matcher().blank_keys() {
+                tracing::warn!(
+                    "`{key}` of the exception {:?} is empty, so it matches everything: give it a value, or leave it out",
+                    exception.id
+                );
+            }
+        }
+    }
 }
