@@ -64,7 +64,7 @@ fn an_input_that_cannot_be_used_exits_2_and_makes_no_lake() {
         (&["-"], "standard input is empty"),
         (&["-", "-"], "more than once"),
         (&["good.log", "absent.log"], "cannot read absent.log"),
-        (&["gs://bucket/logs"], "cannot read from gs://"),
+        (&["ftp://bucket/logs"], "cannot read from ftp://"),
         (&[], "nothing to replay"),
     ] {
         let (stdout, stderr) = expect(2, &mut scratch.command(args));

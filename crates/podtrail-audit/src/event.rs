@@ -3,6 +3,7 @@
 use arcstr::Substr;
 use serde::{Deserialize, Serialize};
 
+use crate::details::{self, Tag};
 use crate::{Need, Record, Reject, native};
 
 /// Microseconds since 1970-01-01 UTC.
@@ -91,7 +92,9 @@ pub struct ObjectRef {
 /// An audit event, with its bodies left as JSON text. Its strings share their memory, so copy one to keep it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Event {
-    /// Chosen by the server, or by the client.
+    /// Chosen by the server, or by the client. What [`Event::groups`] and its like give is kept with this string, so
+    /// it is cloned and serialized with the event, is not compared, and is lost if the field is replaced.
+    #[serde(flatten, with = "details")]
     pub audit_id: Substr,
     /// The request's stage.
     pub stage: Stage,
@@ -144,7 +147,49 @@ impl Event {
         let texts = [&self.audit_id, &self.user, &self.user_agent, &self.query, &self.message];
         let bodies = [&self.request, &self.response, &self.unread].into_iter().flatten();
         let annotations = self.annotations.iter().flat_map(|(key, value)| [key, value]);
-        size_of::<Self>() + texts.into_iter().chain(bodies).chain(annotations).map(Substr::len).sum::<usize>()
+        let details = self.audit_id.range().start;
+        size_of::<Self>() + details + texts.into_iter().chain(bodies).chain(annotations).map(Substr::len).sum::<usize>()
+    }
+
+    /// The groups of [`Event::user`]. GKE logs none.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.details(Tag::Group)
+    }
+
+    /// The UID of [`Event::user`]; empty if the log has none.
+    pub fn user_uid(&self) -> &str {
+        self.details(Tag::UserUid).next().unwrap_or_default()
+    }
+
+    /// Each value in the `extra` of [`Event::user`], with its key. A key's values come together.
+    pub fn user_extra(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut key = "";
+        details::all(&self.audit_id).filter_map(move |detail| {
+            key = Tag::ExtraKey.of(detail).unwrap_or(key);
+            Some((key, Tag::ExtraValue.of(detail)?))
+        })
+    }
+
+    /// The address that the request's connection came from; empty if the log has none.
+    ///
+    /// It is the last of `sourceIPs`. Those before it come from the request's headers, where a client can put anything.
+    pub fn source_ip(&self) -> &str {
+        self.details(Tag::SourceIp).next().unwrap_or_default()
+    }
+
+    /// `objectRef.apiVersion`, such as `v1`, without the group; empty if the log has none.
+    pub fn api_version(&self) -> &str {
+        self.details(Tag::ApiVersion).next().unwrap_or_default()
+    }
+
+    /// Whether the log has the request's URI. If not, as on GKE, [`Event::query`] says nothing of selectors, and
+    /// shows a dry run only where the provider has marked it.
+    pub fn has_uri(&self) -> bool {
+        self.details(Tag::NoUri).next().is_none()
+    }
+
+    fn details(&self, tag: Tag) -> impl Iterator<Item = &str> {
+        details::all(&self.audit_id).filter_map(move |detail| tag.of(detail))
     }
 
     /// The whole event, if [`crate::Need::Later`] left a part of it unread.

@@ -8,6 +8,7 @@
 //! batches in order.
 
 mod decoder;
+mod details;
 mod entry;
 mod envelopes;
 mod event;

@@ -22,6 +22,7 @@ const COLUMNS: &[(&str, &str)] = &[
 /// Likewise, for the columns that some exports give as JSON text.
 const DYNAMIC_COLUMNS: &[(&str, &str)] = &[
     ("User", "user"),
+    ("SourceIps", "sourceIPs"),
     ("ObjectRef", "objectRef"),
     ("ResponseStatus", "responseStatus"),
     ("Annotations", "annotations"),

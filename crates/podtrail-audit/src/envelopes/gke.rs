@@ -4,6 +4,7 @@ use arcstr::Substr;
 use serde_json::Value;
 
 use super::gke_split;
+use crate::details::Tag;
 use crate::json::{self, Json, Object};
 use crate::native::body::{self, Body};
 use crate::native::{self, Annotations};
@@ -47,8 +48,13 @@ fn event(unwrapper: &mut Unwrapper<'_>, entry: &Object<'_>, payload: &Object<'_>
         unwrapper.emit(Record::Skipped(time));
         return Ok(());
     }
+    let mut details = String::new();
+    Tag::NoUri.write("", &mut details);
+    Tag::ApiVersion.write(path.split('/').nth(1).unwrap_or_default(), &mut details);
+    Tag::SourceIp.write(&payload.word("requestMetadata.callerIp"), &mut details);
+    let audit_id = operation.text("id").or_else(|| entry.text("insertId")).ok_or("the entry has no ID")?;
     let mut event = Box::new(Event {
-        audit_id: operation.text("id").or_else(|| entry.text("insertId")).ok_or("the entry has no ID")?.into(),
+        audit_id: Substr::from([&*details, &*audit_id].concat()).substr(details.len()..),
         received: time,
         time,
         user_agent: payload.word("requestMetadata.callerSuppliedUserAgent").into(),

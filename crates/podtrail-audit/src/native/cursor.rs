@@ -15,6 +15,7 @@ pub(super) struct Front<'a> {
     pub(super) uri: &'a str,
     pub(super) name: &'a str,
     pub(super) uid: &'a str,
+    pub(super) api_version: &'a str,
     /// The members from `user` up to `objectRef`, as JSON.
     pub(super) client: &'a str,
     /// `responseStatus` as JSON, unless it has only a code.
@@ -42,7 +43,8 @@ impl<'a> Cursor<'a> {
         let client = self.0.strip_prefix(',')?;
         let user = self.take(r#","user":{"username":""#)?;
         let head = Head { stage, verb, user, api_group: "", resource: "", subresource: "", namespace: "", code: 0 };
-        let mut front = Front { head, level, audit_id, uri, name: "", uid: "", client: "", status: None };
+        let mut front =
+            Front { head, level, audit_id, uri, name: "", uid: "", api_version: "", client: "", status: None };
         loop {
             let (passed, rest) = self.split([b'{'])?;
             let up_to =
@@ -74,9 +76,10 @@ impl<'a> Cursor<'a> {
         front.name = self.optional(r#","name":""#)?;
         front.uid = self.optional(r#","uid":""#)?;
         front.head.api_group = self.optional(r#","apiGroup":""#)?;
-        if self.expect(r#","apiVersion":"v1""#).is_none() {
-            self.optional(r#","apiVersion":""#)?;
-        }
+        front.api_version = match self.expect(r#","apiVersion":"v1""#) {
+            Some(()) => "v1",
+            None => self.optional(r#","apiVersion":""#)?,
+        };
         self.optional(r#","resourceVersion":""#)?;
         front.head.subresource = self.optional(r#","subresource":""#)?;
         self.expect("}")

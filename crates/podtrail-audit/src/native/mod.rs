@@ -10,6 +10,7 @@ mod recent;
 mod skeleton;
 mod sound;
 mod time;
+mod user;
 mod wire;
 
 pub(crate) use annotations::Annotations;

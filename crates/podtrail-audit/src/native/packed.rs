@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use arcstr::{ArcStr, Substr};
 
 use super::Annotations;
+use crate::details::Tag;
 use crate::{Event, Head, Micros, ObjectRef};
 
 /// An event whose strings are still borrowed.
@@ -17,6 +18,9 @@ pub(super) struct Loose<'a> {
     pub(super) time: Micros,
     pub(super) impersonated: Option<&'a str>,
     pub(super) user_agent: &'a str,
+    /// The details of the user and the address.
+    pub(super) requester: &'a str,
+    pub(super) api_version: &'a str,
     pub(super) uri: &'a str,
     pub(super) name: &'a str,
     pub(super) uid: &'a str,
@@ -36,15 +40,21 @@ impl Loose<'_> {
         let user = self.impersonated.unwrap_or(head.user);
         let named = [head.api_group, head.resource, head.subresource, head.namespace, self.name, self.uid];
         let told = [self.audit_id, user, query, self.message, self.user_agent];
+        let mut taken = 0;
         let text = BUFFER.with_borrow_mut(|buffer| {
             buffer.clear();
+            Tag::ApiVersion.write(self.api_version, buffer);
+            if self.uri.is_empty() {
+                Tag::NoUri.write("", buffer);
+            }
+            buffer.push_str(self.requester);
+            taken = buffer.len();
             buffer.extend(told);
             buffer.extend(named);
             buffer.extend(annotations.pairs().flatten());
             buffer.extend(self.bodies.as_flattened().iter().copied());
             ArcStr::from(buffer.as_str())
         });
-        let mut taken = 0;
         let mut take = |length: usize| {
             taken += length;
             text.substr(taken - length..taken)

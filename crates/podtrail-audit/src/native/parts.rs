@@ -7,11 +7,13 @@ use std::cell::RefCell;
 use memchr::memchr;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::cursor::Front;
 use super::layout::{Layout, REQUEST, RESPONSE};
 use super::packed::Loose;
 use super::recent::Recent;
+use super::user::{self, User};
 use super::{Annotations, lacks_bodies, skeleton, sound, time};
 use crate::json::Text;
 use crate::{Event, Need, Needle};
@@ -27,20 +29,33 @@ thread_local! {
 /// The fields from `user` to `userAgent`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Client {
-    #[serde(rename = "user")]
-    _user: User,
+struct ClientFields {
+    user: User,
     impersonated_user: Option<User>,
     #[serde(rename = "authenticationMetadata")]
     _authentication: Option<IgnoredAny>,
-    #[serde(rename = "sourceIPs")]
-    _addresses: Option<IgnoredAny>,
+    #[serde(rename = "sourceIPs", default)]
+    source_ips: Value,
     user_agent: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct User {
-    username: String,
+struct Client {
+    impersonated: Option<String>,
+    user_agent: Option<String>,
+    details: String,
+}
+
+impl Client {
+    fn parse(members: &str) -> Option<Self> {
+        let ClientFields { user, impersonated_user, source_ips, user_agent, .. } =
+            sound::parse(&["{", members, "}"].concat())?;
+        let details = user::details(impersonated_user.as_ref().unwrap_or(&user), &source_ips);
+        Some(Self {
+            impersonated: impersonated_user.map(|user| user.username.unwrap_or_default()),
+            user_agent,
+            details,
+        })
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -51,11 +66,11 @@ struct Status<'a> {
 
 /// None if a part is damaged, or is not what the API server would write there.
 pub(super) fn event(layout: &Layout<'_>) -> Option<Box<Event>> {
-    let Front { head, level, audit_id, uri, name, uid, client, status } = layout.front;
+    let Front { head, level, audit_id, uri, name, uid, api_version, client, status } = layout.front;
     if layout.before.bytes().fold(u8::MAX, u8::min) < b' ' {
         return None;
     }
-    let client = CLIENTS.with_borrow_mut(|recent| recent.get(client, || sound::parse(&["{", client, "}"].concat())))?;
+    let client = CLIENTS.with_borrow_mut(|recent| recent.get(client, || Client::parse(client)))?;
     let written = layout.annotations.unwrap_or("{}");
     let read = || sound::parse(written).map(Annotations::into_owned);
     let annotations = ANNOTATIONS.with_borrow_mut(|recent| recent.get(written, read))?;
@@ -75,7 +90,9 @@ pub(super) fn event(layout: &Layout<'_>) -> Option<Box<Event>> {
         audit_id,
         received: time(layout.received)?,
         time: time(layout.staged)?,
-        impersonated: client.impersonated_user.as_ref().map(|user| &*user.username),
+        impersonated: client.impersonated.as_deref(),
+        requester: &client.details,
+        api_version,
         user_agent: client.user_agent.as_deref().unwrap_or_default(),
         uri: &uri,
         name,

@@ -8,6 +8,7 @@ use sonic_rs::{JsonValueTrait, LazyValue};
 
 use super::body::{self, Body};
 use super::packed::Loose;
+use super::user::{self, User};
 use super::{Annotations, lacks_bodies, time};
 use crate::json::{self, Text};
 use crate::{Filter, Head, Micros, Need, Record, Stage, Verb};
@@ -28,8 +29,10 @@ pub(super) struct Wire<'a> {
     #[serde(rename = "requestURI")]
     request_uri: Field<'a>,
     verb: Field<'a>,
-    user: Option<User<'a>>,
-    impersonated_user: Option<User<'a>>,
+    user: Option<User>,
+    impersonated_user: Option<User>,
+    #[serde(rename = "sourceIPs", default)]
+    source_ips: Value,
     user_agent: Field<'a>,
     object_ref: Option<Reference<'a>>,
     response_status: Option<Status<'a>>,
@@ -41,12 +44,6 @@ pub(super) struct Wire<'a> {
     // Kubernetes 1.8 has its only times in these two. Shippers use the same names for things of their own.
     timestamp: Option<LazyValue<'a>>,
     metadata: Option<LazyValue<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
-struct User<'a> {
-    username: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -111,11 +108,11 @@ impl<'a> Wire<'a> {
         }
         let (received, time) = self.times()?;
         let (object, status) = (self.object_ref.unwrap_or_default(), self.response_status.unwrap_or_default());
-        let user = self.user.and_then(|user| user.username);
+        let user = self.user.unwrap_or_default();
         let head = Head {
             stage: Stage::parse(text(&self.stage).as_bytes()).ok_or("the event's stage is not one of the four")?,
             verb: Verb::parse(text(&self.verb).as_bytes()),
-            user: text(&user),
+            user: user.username.as_deref().unwrap_or_default(),
             // Kubernetes 1.8 writes the group as a part of the version.
             api_group: text(&object.api_version).split_once('/').map_or(text(&object.api_group), |(group, _)| group),
             resource: text(&object.resource),
@@ -136,7 +133,9 @@ impl<'a> Wire<'a> {
             audit_id: text(&self.audit_id),
             received,
             time,
-            impersonated: self.impersonated_user.as_ref().map(|user| text(&user.username)),
+            impersonated: self.impersonated_user.as_ref().map(|user| user.username.as_deref().unwrap_or_default()),
+            requester: &user::details(self.impersonated_user.as_ref().unwrap_or(&user), &self.source_ips),
+            api_version: text(&object.api_version).rsplit('/').next().unwrap_or_default(),
             user_agent: text(&self.user_agent),
             uri: text(&self.request_uri),
             name: text(&object.name),

@@ -8,7 +8,7 @@ use crate::support::*;
 fn gke(method: &str, resource: &str, payload: Value) -> Value {
     let common = json!({
         "serviceName": "k8s.io", "methodName": method, "resourceName": resource,
-        "authenticationInfo": {"principalEmail": "dev@example.com"},
+        "authenticationInfo": {"principalEmail": "dev@example.com"}, "requestMetadata": {"callerIp": "192.0.2.1"},
     });
     json!({
         "insertId": "i", "logName": "projects/p/logs/activity", "timestamp": "1970-01-01T00:00:01.5Z",
@@ -30,6 +30,7 @@ fn a_gke_entry_looks_like_a_native_event() {
     assert_eq!(event.request.as_deref(), Some(r#"{"spec":{"priority":2000000000,"ports":[80],"ratio":0.5}}"#));
     assert_eq!((&*event.audit_id, &*event.user, &*event.query), ("op", "dev@example.com", "dryRun=All"));
     assert_eq!((event.time, event.stage, event.code), (1_500_000, Stage::ResponseComplete, 201));
+    assert_eq!((event.source_ip(), event.api_version(), event.has_uri()), ("192.0.2.1", "v1", false));
 }
 
 #[test]

@@ -18,6 +18,33 @@ fn an_impersonated_request_acts_as_the_other_user() {
 }
 
 #[test]
+fn the_requester_is_given_however_the_event_is_read_or_stored() {
+    let other =
+        json!({"username": "bob", "uid": "7", "groups": ["dev", "a\0gadmins"], "extra": {"scopes": ["x", "y"]}});
+    let mut line = with(&pod().parse().unwrap(), json!({"sourceIPs": ["203.0.113.9", "10.0.0.1"]}));
+    line.as_object_mut().unwrap().shift_insert(8, "impersonatedUser".into(), other);
+    let Record::Event(later) = read_with(line.to_string(), Options::new(|_| Need::Later)).remove(0).record else {
+        panic!()
+    };
+    let stored = serde_json::from_slice(&serde_json::to_vec(&later).unwrap()).unwrap();
+    for event in [only_event(pretty(&line)), later.read_whole().unwrap().unwrap(), stored, *later] {
+        assert_eq!(Vec::from_iter(event.groups()), ["dev", "a\u{fffd}gadmins"]);
+        assert_eq!(Vec::from_iter(event.user_extra()), [("scopes", "x"), ("scopes", "y")]);
+        assert_eq!([event.user_uid(), event.source_ip(), event.api_version()], ["7", "10.0.0.1", "v1"]);
+        assert!(event.has_uri());
+    }
+}
+
+#[test]
+fn an_event_that_was_stored_without_details_has_none() {
+    let mut stored = serde_json::to_value(only_event(pod())).unwrap();
+    stored.as_object_mut().unwrap().remove("details").unwrap();
+    let event: Event = serde_json::from_value(stored).unwrap();
+    assert_eq!((event.groups().count(), event.source_ip(), event.has_uri()), (0, "", true));
+    assert_eq!(event, only_event(pod()));
+}
+
+#[test]
 fn kubernetes_1_8_has_its_times_and_group_elsewhere() {
     let event = only_event(
         r#"{"kind":"Event","apiVersion":"audit.k8s.io/v1beta1","metadata":{"creationTimestamp":"1970-01-01T00:00:03Z"},
