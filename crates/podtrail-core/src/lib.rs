@@ -6,6 +6,8 @@
 
 mod judge;
 mod shard;
+mod tables;
 
 pub use judge::api::*;
 pub use shard::api::*;
+pub use tables::{Batch, Table, whole_object};

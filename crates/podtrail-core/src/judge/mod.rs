@@ -2,10 +2,7 @@
 
 mod exceptions;
 mod recorder;
-mod rows;
-mod schema;
 mod settings;
-mod sheet;
 mod tally;
 
 use std::sync::Arc;
@@ -14,16 +11,14 @@ use podtrail_audit::{Event, Micros};
 use podtrail_checks::Checker;
 use podtrail_state::Cluster;
 
+pub(crate) use recorder::Output;
 use recorder::{Recorder, Scribe};
-pub(crate) use rows::Rows;
 use settings::Settings;
 
 pub(crate) mod api {
     pub use podtrail_state::{Gap, Snapshot, need};
 
-    pub use super::exceptions::*;
-    pub use super::rows::Batch;
-    pub use super::schema::Table;
+    pub use super::exceptions::{Exception, Subject};
     pub use super::settings::{ClusterSettings, Settings};
     pub use super::tally::{Ranking, Standing, Tally};
 }
@@ -53,14 +48,14 @@ impl Judge {
     }
 
     /// Moves the cluster's clock forward to `now`, and fires the timers that are due. Cheap when none is.
-    pub(crate) fn advance(&mut self, now: Micros, rows: &mut Rows) {
-        self.cluster.advance(now, &mut Recorder { scribe: &self.scribe, rows });
+    pub(crate) fn advance(&mut self, now: Micros, output: &mut Output) {
+        self.cluster.advance(now, &mut Recorder { scribe: &self.scribe, output });
     }
 
     /// Applies an event, whose duplicate key hashes to `key`. Call [`Self::advance`] first, unless the event is late
     /// or its time is not believed. An error is the reason to reject the event, which has then changed no object.
-    pub(crate) fn apply(&mut self, event: &Event, key: u128, rows: &mut Rows) -> Result<(), String> {
-        self.cluster.apply(event, key, &mut Recorder { scribe: &self.scribe, rows })
+    pub(crate) fn apply(&mut self, event: &Event, key: u128, output: &mut Output) -> Result<(), String> {
+        self.cluster.apply(event, key, &mut Recorder { scribe: &self.scribe, output })
     }
 
     /// Appends the state as JSON lines: all of it, or only what changed since the last call, which may be nothing.

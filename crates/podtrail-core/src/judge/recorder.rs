@@ -4,15 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 
 use podtrail_checks::{Checker, Finding};
-use podtrail_kube::admission::Mutation;
 use podtrail_state::{Change, Gap, Object, Observation, Observer, Revision};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::exceptions::Subject;
-use super::rows::Rows;
-use super::schema::Table;
 use super::settings::Settings;
-use super::sheet::Row;
+use super::tally::Tally;
+use crate::tables::{
+    ClientColumns, EventColumns, FindingRow, Formatted, Id, ObservedColumns, RevisionRow, Rows, Texts, Time,
+};
 
 /// What one cluster's rows are made with.
 pub(super) struct Scribe {
@@ -23,7 +23,14 @@ pub(super) struct Scribe {
 
 pub(super) struct Recorder<'a> {
     pub(super) scribe: &'a Scribe,
-    pub(super) rows: &'a mut Rows,
+    pub(super) output: &'a mut Output,
+}
+
+/// The rows that have not been taken yet, and a tally of all so far.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub(crate) rows: Rows,
+    pub(crate) tally: Tally,
 }
 
 /// IDs and fingerprints are published and saved, so what goes into them must never change.
@@ -65,7 +72,7 @@ impl Observer for Recorder<'_> {
     }
 
     fn miss(&mut self, gap: Gap) {
-        *self.rows.tally.gaps.entry(gap).or_default() += 1;
+        *self.output.tally.gaps.entry(gap).or_default() += 1;
     }
 }
 
@@ -73,42 +80,69 @@ fn certainty(certain: bool) -> &'static str {
     if certain { "certain" } else { "possible" }
 }
 
-impl Recorder<'_> {
-    /// Fills the columns that findings and revisions share.
-    fn start(&mut self, table: Table, seen: &Observation<'_>, id: u128, long: usize) -> Row<'_> {
-        let (cause, object) = (seen.cause, &seen.object);
-        let mut row = self.rows.start(table, cause.time, long);
-        row.texts([&self.scribe.cluster, &cause.audit_id, &cause.verb])
-            .texts([object.api_group, object.resource, object.kind, object.namespace, object.name, object.uid])
-            .texts([object.workload_kind, object.workload_name, &cause.user, &cause.impersonator, object.origin_user])
-            .texts([seen.evidence.as_str()])
-            .map(object.labels)
-            .map(seen.namespace_labels)
-            .shown(seen.version)
-            .texts([env!("CARGO_PKG_VERSION")])
-            .id(seen.revision.as_ref().map(|_| id))
-            .id(object.template_id)
-            .id(object.id)
-            .number(seen.revision.as_ref().map(|revision| revision.sequence.into()));
-        row
+fn observed<'a>(cluster: &'a str, seen: &'a Observation<'_>, id: u128) -> ObservedColumns<'a> {
+    let (cause, object) = (seen.cause, &seen.object);
+    ObservedColumns {
+        event: EventColumns { time: Time(cause.time), cluster, audit_id: &cause.audit_id, verb: &cause.verb },
+        api_group: object.api_group,
+        resource: object.resource,
+        kind: object.kind,
+        namespace: object.namespace,
+        name: object.name,
+        uid: object.uid,
+        workload_kind: object.workload_kind,
+        workload_name: object.workload_name,
+        user: &cause.user,
+        impersonator: &cause.impersonator,
+        origin_user: object.origin_user,
+        evidence: seen.evidence.as_str(),
+        labels: object.labels,
+        namespace_labels: seen.namespace_labels,
+        kubernetes_version: Formatted::of(seen.version),
+        podtrail_version: env!("CARGO_PKG_VERSION"),
+        revision_id: Id(seen.revision.as_ref().map(|_| id)),
+        template_id: Id(object.template_id),
+        object_id: Id(object.id),
+        sequence: seen.revision.as_ref().map(|revision| revision.sequence.into()),
     }
+}
 
+const NO_CLIENT: ClientColumns<'_> = ClientColumns { user_groups: Texts(None), source_ip: "", user_agent: "" };
+
+impl Recorder<'_> {
     fn revision(&mut self, seen: &Observation<'_>, revision: &Revision<'_>, id: u128) {
         let (text, forecast) = revision.spec.unzip();
-        let mut row = self.start(Table::Revisions, seen, id, text.map_or(0, |text| text.size()));
-        row.texts([revision.change.as_str()]).shown(text).texts([revision.qos.map_or("", |qos| qos.as_str())]);
-        for total in forecast.map_or([None; 4], |forecast| forecast.totals) {
-            row.number(total);
-        }
-        // Admission does nothing to a template, whatever it will do to the pods.
-        let mutations = forecast.map(|forecast| match seen.object.resource {
-            "pods" => &forecast.candidates[0].mutations,
-            _ => revision.mutations,
-        });
-        row.list(forecast.map(|forecast| &forecast.outline.images[..]))
-            .texts([revision.node])
-            .records(mutations.map(|mutations| mutations.iter().map(mutation)))
-            .texts([certainty(revision.certain)]);
+        let [cpu_request_millis, cpu_limit_millis, memory_request_bytes, memory_limit_bytes] =
+            forecast.map_or([None; 4], |forecast| forecast.totals);
+        let images = forecast.map(|forecast| &forecast.outline.images);
+        let row = RevisionRow {
+            observed: observed(&self.scribe.cluster, seen, id),
+            change: revision.change.as_str(),
+            spec: Formatted::of(text.as_ref()),
+            qos_class: revision.qos.map_or("", |qos| qos.as_str()),
+            cpu_request_millis,
+            cpu_limit_millis,
+            memory_request_bytes,
+            memory_limit_bytes,
+            images: Texts::of(images.as_ref()),
+            node: revision.node,
+            // Admission does nothing to a template, whatever it will do to the pods.
+            mutations: forecast.map(|forecast| match seen.object.resource {
+                "pods" => &forecast.candidates[0].mutations,
+                _ => revision.mutations,
+            }),
+            certainty: certainty(revision.certain),
+            annotations: None,
+            workload_labels: None,
+            client: NO_CLIENT,
+            object: Formatted::of(None::<&u8>),
+            replicas: None,
+            generation: None,
+            reason: "",
+            added_checks: Texts(None),
+            disabled_checks: Texts(None),
+        };
+        self.output.rows.append(&row, text.map_or(0, |text| text.size()));
     }
 
     fn finding(&mut self, seen: &Observation<'_>, finding: &Finding, id: u128) {
@@ -117,20 +151,28 @@ impl Recorder<'_> {
         let (cluster, namespace, workload) = (&*scribe.cluster, object.namespace, object.workload_name);
         let subject = Subject { check, cluster, namespace, workload, container, field };
         let exception = scribe.settings.exceptions.iter().find(|exception| exception.covers(&subject, cause.time));
-        self.rows.tally.count(cluster, object, finding, exception.is_some());
-        self.start(Table::Findings, seen, id, finding.cause.len())
-            .id(Some(hash(id, &[check, container, field])))
-            .texts([check, finding.severity.as_str(), certainty(finding.certain), cause.outcome.as_str()])
-            .number(Some(cause.code.into()).filter(|code| *code != 0))
-            .texts([container, field, value])
-            .shown(Some(format_args!("{}: {}.", Title(object), finding.cause)))
-            .texts([exception.map_or("", |exception| &exception.id)]);
+        self.output.tally.count(cluster, object, finding, exception.is_some());
+        let message = format_args!("{}: {}.", Title(object), finding.cause);
+        let row = FindingRow {
+            observed: observed(cluster, seen, id),
+            finding_id: Id(Some(hash(id, &[check, container, field]))),
+            check_id: check,
+            severity: finding.severity.as_str(),
+            certainty: certainty(finding.certain),
+            outcome: cause.outcome.as_str(),
+            status_code: Some(cause.code.into()).filter(|code| *code != 0),
+            container,
+            field,
+            value,
+            message: Formatted::of(Some(&message)),
+            exception_id: exception.map_or("", |exception| &exception.id),
+            annotations: None,
+            workload_labels: None,
+            client: NO_CLIENT,
+            pass: None,
+        };
+        self.output.rows.append(&row, finding.cause.len());
     }
-}
-
-fn mutation(mutation: &Mutation) -> [&str; 4] {
-    let [name, container] = [&mutation.name, &mutation.container].map(|text| text.as_deref().unwrap_or_default());
-    [mutation.source.as_str(), name, container, &mutation.field]
 }
 
 /// Such as `Deployment shop/checkout`, or `A Pod of Deployment shop/checkout` for one without a name.

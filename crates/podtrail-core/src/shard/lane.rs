@@ -162,11 +162,11 @@ impl Lane {
         // The judge first hears of a time that does not depend on how the events were batched.
         if self.times.clock == UNKNOWN && self.times.latest != UNKNOWN {
             self.times.clock = self.times.earliest;
-            self.judge.advance(self.times.clock, &mut output.rows);
+            self.judge.advance(self.times.clock, &mut output.judged);
         }
         if now > self.times.clock {
             self.times.clock = now;
-            self.judge.advance(now, &mut output.rows);
+            self.judge.advance(now, &mut output.judged);
         }
     }
 
@@ -177,10 +177,10 @@ impl Lane {
             return;
         }
         output.counts.late += u64::from(time < clock);
-        if let Err(reason) = self.judge.apply(&held.event, held.key, &mut output.rows) {
+        if let Err(reason) = self.judge.apply(&held.event, held.key, &mut output.judged) {
             let reject = Reject { reason, raw: None };
             output.counts.rejected += 1;
-            output.rows.reject(time, &self.name, merge[held.source].name(), held.position, &reject);
+            output.judged.rows.reject(time, &self.name, merge[held.source].name(), held.position, &reject);
         }
     }
 

@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use podtrail_audit::{Entry, Micros, Record};
 
-use crate::judge::Rows;
 use crate::{Batch, Settings, Tally};
 use arrival::Arrival;
 use counts::Counts;
@@ -53,7 +52,7 @@ pub struct Shard {
 /// What the lanes of a shard share.
 #[derive(Default)]
 struct Output {
-    rows: Rows,
+    judged: crate::judge::Output,
     counts: Counts,
     held_bytes: usize,
 }
@@ -187,12 +186,12 @@ impl Shard {
 
     /// Roughly how many bytes of rows are waiting to be taken.
     pub fn row_bytes(&self) -> usize {
-        self.output.rows.bytes()
+        self.output.judged.rows.bytes()
     }
 
     /// The rows made since the last call.
     pub fn take_rows(&mut self) -> Vec<Batch> {
-        self.output.rows.take()
+        self.output.judged.rows.take()
     }
 
     /// What became of the records pushed so far.
@@ -202,7 +201,7 @@ impl Shard {
 
     /// What has been found so far.
     pub fn tally(&self) -> &Tally {
-        &self.output.rows.tally
+        &self.output.judged.tally
     }
 
     /// How many objects are in state.

@@ -75,7 +75,7 @@ impl Shard {
         }
         for lane in self.lanes[first_new..].iter_mut().filter(|lane| lane.clock() != UNKNOWN) {
             self.merge.resume(lane.latest());
-            lane.judge.advance(lane.clock(), &mut self.output.rows);
+            lane.judge.advance(lane.clock(), &mut self.output.judged);
         }
         Ok(())
     }

@@ -1,0 +1,90 @@
+//! Rows on their way to the lake.
+
+mod columns;
+mod schema;
+
+use std::collections::BTreeMap;
+
+use arrow::array::RecordBatch;
+use chrono::{DateTime, NaiveDate};
+use podtrail_audit::{Micros, Reject};
+
+use columns::BatchBuilder;
+pub(crate) use columns::{Formatted, Id, Texts, Time};
+pub use schema::Table;
+pub(crate) use schema::*;
+
+pub(crate) const DAY: Micros = 86_400_000_000;
+/// About what the short columns of a row take.
+const ROW_BYTES: usize = 700;
+
+/// Rows of one table and one UTC date.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Batch {
+    /// Their table.
+    pub table: Table,
+    /// The date of their `time`.
+    pub date: NaiveDate,
+    /// The rows, in the table's schema.
+    pub rows: RecordBatch,
+}
+
+/// The UTC date of a time.
+pub(crate) fn date(time: Micros) -> NaiveDate {
+    DateTime::from_timestamp_micros(time).unwrap_or_default().date_naive()
+}
+
+/// The rows that have not been taken yet.
+#[derive(Default)]
+pub(crate) struct Rows {
+    /// By table and by days since 1970.
+    builders: BTreeMap<(Table, i64), BatchBuilder>,
+    bytes: usize,
+}
+
+impl Rows {
+    /// `long` is the size of the row's long values.
+    pub(crate) fn append<R: Row>(&mut self, row: &R, long: usize) {
+        self.bytes += ROW_BYTES + long;
+        let day = row.time().0.div_euclid(DAY);
+        self.builders.entry((R::TABLE, day)).or_insert_with(|| R::TABLE.builder()).append(row);
+    }
+
+    pub(crate) fn reject(&mut self, time: Micros, cluster: &str, source: &str, position: u64, reject: &Reject) {
+        let (raw, position) = (reject.raw.as_deref(), Formatted::of(Some(&position)));
+        let row = RejectRow { time: Time(time), cluster, source, position, reason: &reject.reason, raw };
+        self.append(&row, raw.map_or(0, <[u8]>::len));
+    }
+
+    /// Roughly how many bytes are waiting.
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(crate) fn take(&mut self) -> Vec<Batch> {
+        self.bytes = 0;
+        self.builders.retain(|_, builder| !builder.is_empty());
+        let batch = |(&(table, day), builder): (&(Table, i64), &mut BatchBuilder)| Batch {
+            table,
+            date: date(day.saturating_mul(DAY)),
+            rows: builder.take(),
+        };
+        self.builders.iter_mut().map(batch).collect()
+    }
+}
+
+/// The whole object of a row of `revisions`, from its `kind`, `object` and `spec`.
+pub fn whole_object(kind: &str, object: &str, spec: &str) -> serde_json::Result<serde_json::Value> {
+    let path: &[&str] = match kind {
+        "Pod" => &["spec"],
+        "CronJob" => &["spec", "jobTemplate", "spec", "template", "spec"],
+        _ => &["spec", "template", "spec"],
+    };
+    let nested = path
+        .iter()
+        .rfold(serde_json::from_str(spec)?, |inner: serde_json::Value, key| serde_json::json!({*key: inner}));
+    let mut whole = serde_json::from_str(object)?;
+    podtrail_kube::patch::merge(&mut whole, &nested);
+    Ok(whole)
+}
