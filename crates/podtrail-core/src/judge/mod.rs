@@ -18,7 +18,7 @@ use settings::Settings;
 pub(crate) mod api {
     pub use podtrail_state::{Gap, Snapshot, need};
 
-    pub use super::exceptions::{Exception, Subject};
+    pub use super::exceptions::*;
     pub use super::settings::{ClusterSettings, Settings};
     pub use super::tally::{Ranking, Standing, Tally};
 }
