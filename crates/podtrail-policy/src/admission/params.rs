@@ -1,0 +1,80 @@
+//! The parameter objects that a binding chooses.
+
+use serde_json::Value as Json;
+
+use super::matching::Match;
+use super::request::Known;
+use super::spec::{NotFoundAction, ParamKind, ParamRef};
+
+#[derive(Debug)]
+pub(super) struct Params {
+    objects: Vec<Json>,
+    /// Whether each request takes those in its own namespace.
+    per_namespace: bool,
+    pub(super) required: bool,
+}
+
+impl Params {
+    /// Chooses among the objects of all files.
+    pub(super) fn new(kind: &ParamKind, reference: &ParamRef, all: &[&Json]) -> Self {
+        let schema = all.iter().find_map(|definition| schema_of(kind, definition));
+        let chosen = all.iter().copied().filter(|object| {
+            let named = match &reference.selector {
+                Some(selector) => selector.selects_object(Known::Wholly(object)) == Match::Yes,
+                None => object["metadata"]["name"] == reference.name,
+            };
+            let placed = reference.namespace.is_empty() || is_in(object, &reference.namespace);
+            object["apiVersion"] == kind.api_version && object["kind"] == kind.kind && named && placed
+        });
+        let mut objects: Vec<Json> = chosen.cloned().collect();
+        for object in &mut objects {
+            fill_defaults(object, schema.unwrap_or(&Json::Null));
+        }
+        let required = reference.parameter_not_found_action == NotFoundAction::Deny;
+        Self { objects, per_namespace: reference.namespace.is_empty(), required }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.objects.is_empty()
+    }
+
+    pub(super) fn for_namespace(&self, namespace: &str) -> impl Iterator<Item = &Json> {
+        self.objects.iter().filter(move |object| !self.per_namespace || is_in(object, namespace))
+    }
+}
+
+/// An object that names no namespace is cluster-scoped, or goes wherever it is applied.
+fn is_in(object: &Json, namespace: &str) -> bool {
+    object["metadata"]["namespace"].as_str().is_none_or(|own| own == namespace || own.is_empty())
+}
+
+/// The schema of that kind, if this object is its CustomResourceDefinition.
+fn schema_of<'a>(kind: &ParamKind, definition: &'a Json) -> Option<&'a Json> {
+    let (spec, (group, version)) = (&definition["spec"], kind.api_version.split_once('/')?);
+    let defines = definition["kind"] == "CustomResourceDefinition"
+        && spec["group"] == group
+        && spec["names"]["kind"] == kind.kind;
+    let served = spec["versions"].as_array().filter(|_| defines)?.iter().find(|served| served["name"] == version)?;
+    Some(&served["schema"]["openAPIV3Schema"])
+}
+
+/// Does to a custom resource what the server does when it stores one.
+fn fill_defaults(value: &mut Json, schema: &Json) {
+    match value {
+        Json::Array(items) => items.iter_mut().for_each(|item| fill_defaults(item, &schema["items"])),
+        Json::Object(fields) => {
+            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+                if fields.get(name).is_some_and(Json::is_null) && property["nullable"] != true {
+                    fields.shift_remove(name);
+                }
+                if let Some(default) = property.get("default") {
+                    fields.entry(name).or_insert_with(|| default.clone());
+                }
+            }
+            for (name, field) in fields {
+                fill_defaults(field, schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]));
+            }
+        }
+        _ => {}
+    }
+}

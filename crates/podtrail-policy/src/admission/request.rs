@@ -1,0 +1,177 @@
+//! A request, as far as the caller knows it.
+
+use podtrail_kube::Labels;
+use serde_json::{Value as Json, json};
+
+use crate::expression::{Fault, Outcome, UNKNOWN, Value};
+
+/// The API groups and resources of pods and of what has a pod template.
+pub const WORKLOADS: [(&str, &str); 8] = [
+    ("", "pods"),
+    ("", "replicationcontrollers"),
+    ("apps", "daemonsets"),
+    ("apps", "deployments"),
+    ("apps", "replicasets"),
+    ("apps", "statefulsets"),
+    ("batch", "cronjobs"),
+    ("batch", "jobs"),
+];
+
+/// What a request does, in admission's terms: a patch is an update, and an exec connects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+impl Operation {
+    pub(super) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+
+    /// Its name in a policy.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Connect => "CONNECT",
+        }
+    }
+}
+
+/// What a request is addressed to. That is all that it takes to see that most policies do not apply.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// What it does.
+    pub operation: Operation,
+    /// Empty for the core group.
+    pub group: &'a str,
+    /// Such as `v1`; empty if it is not known.
+    pub version: &'a str,
+    /// The plural, such as `pods`.
+    pub resource: &'a str,
+    /// Such as `scale`; empty for the object itself.
+    pub subresource: &'a str,
+    /// Empty for a cluster-scoped object; for a Namespace, its name.
+    pub namespace: &'a str,
+    /// The object's name, if it is known.
+    pub name: Option<&'a str>,
+    /// The labels of its namespace, if they are known.
+    pub namespace_labels: Option<&'a Labels>,
+}
+
+/// The rest of a request. Each part is asked for only when a policy reads it, and by default is not known.
+pub trait Details {
+    /// The object after the write.
+    fn object(&self) -> Known<'_> {
+        Known::Nothing
+    }
+
+    /// The object before it.
+    fn old_object(&self) -> Known<'_> {
+        Known::Nothing
+    }
+
+    /// The Namespace that the object is in.
+    fn namespace_object(&self) -> Known<'_> {
+        Known::Nothing
+    }
+
+    /// `request.userInfo`, in which [`UNKNOWN`] may stand.
+    fn user_info(&self) -> Json {
+        UNKNOWN.into()
+    }
+
+    /// Whether it was a dry run.
+    fn is_dry_run(&self) -> bool {
+        false
+    }
+}
+
+/// How much is known of an object.
+#[derive(Clone, Copy, Debug)]
+pub enum Known<'a> {
+    /// There is none, as there is no old object on a create.
+    Absent,
+    /// There is one, and nothing is known of it.
+    Nothing,
+    /// All but what [`crate::admission::REDACTED`] and [`UNKNOWN`] stand for.
+    Partly(&'a Json),
+    /// All of it. The two marks are ordinary text.
+    Wholly(&'a Json),
+}
+
+impl<'a> Known<'a> {
+    /// What there is of it.
+    pub fn json(self) -> Option<&'a Json> {
+        match self {
+            Self::Partly(json) | Self::Wholly(json) => Some(json),
+            Self::Absent | Self::Nothing => None,
+        }
+    }
+
+    pub(super) fn value(self) -> Outcome<'a> {
+        match self {
+            Self::Absent => Ok(Value::Null),
+            Self::Nothing => Err(Fault::Unknown),
+            Self::Partly(json) => Value::read(json, true),
+            Self::Wholly(json) => Value::read(json, false),
+        }
+    }
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn is_for_namespace(&self) -> bool {
+        (self.group, self.resource) == ("", "namespaces")
+    }
+
+    pub(super) fn is_namespaced(&self) -> bool {
+        !self.namespace.is_empty() && !self.is_for_namespace()
+    }
+
+    /// Its place in [`WORKLOADS`].
+    pub(super) fn workload(&self) -> Option<usize> {
+        WORKLOADS.iter().position(|workload| *workload == (self.group, self.resource))
+    }
+
+    /// Workloads and the core group have had only `v1` for as long as there have been policies.
+    pub(super) fn has_one_version(&self) -> bool {
+        self.group.is_empty() || self.workload().is_some()
+    }
+
+    pub(super) fn known_version(&self) -> Option<&'a str> {
+        if self.has_one_version() { Some("v1") } else { Some(self.version).filter(|version| !version.is_empty()) }
+    }
+
+    /// The value of `request` in an expression.
+    pub(super) fn to_json(self, details: &dyn Details) -> Json {
+        let kind = kind_of(details).unwrap_or(UNKNOWN.into());
+        let version = self.known_version().unwrap_or(UNKNOWN);
+        let resource = json!({"group": self.group, "version": version, "resource": self.resource});
+        let mut request = json!({
+            "kind": kind, "requestKind": kind, "resource": resource, "requestResource": resource,
+            "operation": self.operation.as_str(), "userInfo": details.user_info(), "dryRun": details.is_dry_run(),
+            "options": UNKNOWN,
+        });
+        let left_out_if_empty = [
+            ("name", self.name.unwrap_or(UNKNOWN)),
+            ("namespace", self.namespace),
+            ("subResource", self.subresource),
+            ("requestSubResource", self.subresource),
+        ];
+        for (key, value) in left_out_if_empty.into_iter().filter(|(_, value)| !value.is_empty()) {
+            request[key] = value.into();
+        }
+        request
+    }
+}
+
+/// The group, version and kind of the new object, or else of the old one.
+fn kind_of(details: &dyn Details) -> Option<Json> {
+    let object = details.object().json().or_else(|| details.old_object().json())?;
+    let api_version = object["apiVersion"].as_str()?;
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    Some(json!({"group": group, "version": version, "kind": object["kind"].as_str()?}))
+}

@@ -1,0 +1,9 @@
+//! The Pod Security Standards, as the PodSecurity admission plugin applies them.
+
+mod controls;
+mod spec;
+mod standard;
+
+pub use controls::{Breach, Control, evaluate, reads_annotation};
+pub use spec::PodSpec;
+pub use standard::{BadStandard, Level, Standard};

@@ -1,0 +1,6 @@
+//! The rules on their own. tests/rules compares them with the verdicts of real API servers.
+
+mod expressions;
+mod policies;
+mod security;
+mod support;
