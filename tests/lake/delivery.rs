@@ -103,13 +103,13 @@ fn a_lake_that_is_damaged_or_newer_is_refused_in_one_sentence() {
     let state = files(&scratch).into_iter().find(|file| file.extension().is_some_and(|end| end == "zst")).unwrap();
     let bytes = std::fs::read(&state).unwrap();
     for (file, damage, cause) in [
-        (state, &bytes[..bytes.len() - 2], "the state in the lake ./podtrail-lake is damaged"),
+        (state, &bytes[..bytes.len() - 2], ".zst in the lake is damaged (it has"),
         (
             scratch.lake().join("_podtrail/shards/topic/log/0000000001.json"),
             b"{",
             "0000000001.json in the lake is damaged",
         ),
-        (scratch.lake().join("_podtrail/format.json"), br#"{"format":2}"#, "has format 2"),
+        (scratch.lake().join("_podtrail/format.json"), br#"{"format":3}"#, "has format 3"),
     ] {
         std::fs::write(file, damage).unwrap();
         let said = scratch.run(2, "replay audit.log");

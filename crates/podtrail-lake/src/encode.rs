@@ -19,7 +19,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 /// Past either of these a commit is due, since its files are kept in memory until then.
 const FULL_BYTES: usize = 64 << 20;
-const FULL_FILES: usize = 16;
+const FULL_FILES: usize = 64;
 const QUEUED_BATCHES: usize = 8;
 /// An open row group takes about a kilobyte a row, so those of a commit are smaller than those of compaction.
 const GROUP_ROWS: usize = 16 << 10;

@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The location is neither a usable folder nor an S3 URL.
+    /// The location is neither a usable folder nor the URL of a bucket.
     #[error("cannot use {location}: {cause}")]
     Location {
         /// As it was given.
@@ -22,7 +22,7 @@ pub enum Error {
     #[error("there is no lake at {0}: name one with --lake, or make one with `podtrail replay`")]
     NoLake(String),
     /// A later release wrote the lake.
-    #[error("the lake has format {0}, and this podtrail knows only format {FORMAT}: upgrade podtrail")]
+    #[error("the lake has format {0}, and this podtrail knows formats up to {FORMAT}: upgrade podtrail")]
     NewerFormat(u32),
     /// A later release added a column, which compacting would drop.
     #[error("{path} has the column {column}, which this podtrail does not know: upgrade podtrail")]
@@ -33,7 +33,9 @@ pub enum Error {
         column: String,
     },
     /// The store let a file be created twice.
-    #[error("the store ignores create-if-absent puts (If-None-Match), so it cannot keep two writers apart")]
+    #[error(
+        "the store ignores create-if-absent puts (If-None-Match, x-goog-if-generation-match), so it cannot keep two writers apart"
+    )]
     NoConditionalPut,
     /// Writing this shard would give a cluster two states.
     #[error("{}", split(*.wanted, *.found))]
@@ -66,13 +68,53 @@ pub enum Error {
     /// Rows could not be filtered.
     #[error(transparent)]
     Arrow(#[from] arrow::error::ArrowError),
+    /// A table's committed file is missing.
+    #[error(
+        "{path} is missing from the lake: restore it from a backup, or do without its rows with \
+         `podtrail verify --accept-missing`"
+    )]
+    MissingFile {
+        /// The file, within the lake.
+        path: String,
+    },
+    /// A table's file is not as it was written.
+    #[error(
+        "{path} in the lake is damaged ({cause}): restore it from a backup, or delete it and do without its rows with \
+         `podtrail verify --accept-missing`"
+    )]
+    DamagedFile {
+        /// The file, within the lake.
+        path: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A summary of the log is unreadable.
+    #[error("{path} in the lake is damaged ({cause}): delete it, since the log holds the same")]
+    DamagedManifest {
+        /// The file, within the lake.
+        path: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The store said that it had copied a file, and the copy is not there or not whole.
+    #[error("the store did not complete its copy to {0}, so the original was kept: try again")]
+    Unconfirmed(String),
+    /// Files that do not fit in memory could not be kept on disk while they are read.
+    #[error("cannot use a temporary file ({0}): set TMPDIR to a folder with room for one day of a table")]
+    Temporary(std::io::Error),
 }
 
 impl Error {
     /// Whether opening the lake again later may succeed with nothing changed, as after an outage of the store.
     pub fn is_transient(&self) -> bool {
         use object_store::Error::{AlreadyExists, Generic};
-        matches!(self, Self::Busy | Self::Store(Generic { .. } | AlreadyExists { .. }))
+        matches!(self, Self::Busy | Self::Unconfirmed(_) | Self::Store(Generic { .. } | AlreadyExists { .. }))
+    }
+
+    /// Whether a file of the lake is missing or not as it was written.
+    pub fn is_damage(&self) -> bool {
+        use Error::{Damaged, DamagedFile, DamagedManifest, MissingFile};
+        matches!(self, Damaged { .. } | DamagedFile { .. } | DamagedManifest { .. } | MissingFile { .. })
     }
 
     pub(crate) fn is_not_found(&self) -> bool {
@@ -81,6 +123,14 @@ impl Error {
 
     pub(crate) fn damaged(path: impl ToString, cause: impl ToString) -> Self {
         Self::Damaged { path: path.to_string(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn missing(path: impl ToString) -> Self {
+        Self::damaged(path, "it is missing")
+    }
+
+    pub(crate) fn damaged_file(path: impl ToString, cause: impl ToString) -> Self {
+        Self::DamagedFile { path: path.to_string(), cause: cause.to_string() }
     }
 }
 

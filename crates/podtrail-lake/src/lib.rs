@@ -6,15 +6,21 @@
 //! `docs/lake.md` has the layout and the reasons.
 
 mod compact;
+mod digest;
+mod download;
 mod encode;
+mod entry;
 mod error;
 mod files;
+mod inventory;
 mod lake;
 mod layout;
 mod log;
+mod manifest;
 mod read;
 mod state;
 mod store;
+mod verify;
 mod writer;
 
 pub use compact::{Compacted, Retention};
@@ -24,4 +30,5 @@ pub use lake::Lake;
 pub use layout::ShardId;
 pub use state::{Saved, pack_state, unpack_state};
 pub use store::s3;
+pub use verify::Verification;
 pub use writer::{Outcome, Writer};

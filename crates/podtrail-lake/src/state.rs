@@ -5,15 +5,13 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::log::Entry;
+use crate::digest::Digest;
+use crate::entry::Entry;
+use crate::log::CONCURRENT_READS;
 use crate::{Error, Lake, Result, ShardId, layout};
 
-/// How many commits may follow a base, which bounds the requests of a restart.
-const LONGEST_CHAIN: u64 = 256;
-const CONCURRENT_READS: usize = 32;
 const BUFFER: usize = 128 << 10;
 const QUEUED_BLOCKS: usize = 8;
 
@@ -63,33 +61,10 @@ pub struct Saved {
     pub metadata: Value,
 }
 
-/// Which commits hold the state as of an entry.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Chain {
-    /// The commit that wrote the base; 0 before there is one.
-    pub(crate) base: u64,
-    base_bytes: u64,
-    delta_bytes: u64,
-}
-
-impl Chain {
-    /// Whether the state of commit `number` is to be a base.
-    pub(crate) fn wants_base(self, number: u64) -> bool {
-        self.base == 0 || self.delta_bytes > self.base_bytes || number - self.base > LONGEST_CHAIN
-    }
-
-    /// The chain once commit `number` has written `bytes` of state, which may be none.
-    pub(crate) fn extended(self, number: u64, bytes: u64) -> Self {
-        if bytes > 0 && self.wants_base(number) {
-            return Self { base: number, base_bytes: bytes, delta_bytes: 0 };
-        }
-        Self { delta_bytes: self.delta_bytes + bytes, ..self }
-    }
-}
-
 impl Lake {
     /// A shard's state and metadata, without becoming its writer.
     pub async fn saved(&self, shard: ShardId) -> Result<Saved> {
+        self.check_log(shard, 0).await?;
         let (head, state) = self.load(shard).await?;
         Ok(Saved { state, metadata: head.metadata })
     }
@@ -97,7 +72,7 @@ impl Lake {
     /// The newest entry and its state.
     pub(crate) async fn load(&self, shard: ShardId) -> Result<(Entry, Vec<u8>)> {
         loop {
-            let head = self.head(shard).await?;
+            let head = self.newest_entry(shard).await?;
             match self.state(shard, &head).await {
                 // A live writer has made a new base, and swept the old one away.
                 Err(Error::Damaged { .. }) if self.has_entry(shard, head.number + 1).await? => {}
@@ -115,13 +90,16 @@ impl Lake {
         Ok(parts.concat())
     }
 
-    async fn state_of(&self, shard: ShardId, number: u64) -> Result<Bytes> {
+    /// What one commit wrote of the state.
+    pub(crate) async fn state_of(&self, shard: ShardId, number: u64) -> Result<Bytes> {
         let entry = self.entry(shard, number).await?;
         if !entry.has_state {
             return Ok(Bytes::new());
         }
         let path = layout::state(shard, number, &entry.attempt);
         let bytes = self.get(&path).await?.filter(|bytes| !bytes.is_empty());
-        bytes.ok_or_else(|| Error::damaged(&path, "it is missing or empty"))
+        let bytes = bytes.ok_or_else(|| Error::damaged(&path, "it is missing or empty"))?;
+        let mismatch = entry.state_digest.and_then(|digest| digest.mismatch(Digest::of([&bytes])));
+        mismatch.map_or(Ok(bytes), |cause| Err(Error::damaged(&path, cause)))
     }
 }

@@ -30,6 +30,10 @@ pub fn s3(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
     Ok((Arc::new(store), Path::parse(key).map_err(|cause| unusable(url, cause))?))
 }
 
+pub(crate) fn is_folder(location: &str) -> bool {
+    !location.contains("://")
+}
+
 /// A store whose root is the location. A missing folder is made if `create` is set.
 pub(crate) fn rooted(location: &str, create: bool) -> Result<Arc<dyn ObjectStore>> {
     if location.starts_with("s3://") {

@@ -5,7 +5,7 @@ use podtrail_lake::{Error, Outcome, ShardId, pack_state};
 use serde_json::{Value, json};
 
 use crate::faulty::Fault;
-use crate::toy::{TABLES, Toy, batch, connect, date, fresh, globbed, paths, run, upto};
+use crate::toy::{TABLES, Toy, assert_sound, batch, connect, date, fresh, globbed, paths, run, upto};
 
 const STAGING: &str = "_podtrail/shards/topic/staging";
 const STATE: &str = "_podtrail/shards/topic/state";
@@ -14,7 +14,7 @@ const WRITES_BEFORE_ENTRY: usize = 3;
 
 #[tokio::test]
 async fn a_fault_at_any_write_is_recovered_to_the_rows_of_an_unbroken_run() {
-    for fault in [Fault::KilledBefore, Fault::KilledAfter, Fault::Refused, Fault::Unacknowledged] {
+    for fault in [Fault::KilledBefore, Fault::KilledAfter, Fault::Refused, Fault::Unacknowledged, Fault::NotCopied] {
         for write in 0.. {
             let (lake, files) = fresh().await;
             let (doomed, store) = connect(&files, write as u64).await;
@@ -29,6 +29,8 @@ async fn a_fault_at_any_write_is_recovered_to_the_rows_of_an_unbroken_run() {
             let (findings, revisions) = (globbed(&lake, "findings").await, globbed(&lake, "revisions").await);
             assert!(upto(committed).starts_with(&findings), "{fault:?} at {write} shows an uncommitted row");
             assert!(findings.starts_with(&revisions), "{fault:?} at {write} shows a revision before its findings");
+
+            assert_sound(&lake).await;
 
             // The recovery is killed too, somewhere.
             let (recovering, store) = connect(&files, 0).await;
@@ -54,6 +56,24 @@ async fn a_failed_put_of_the_entry_is_settled_by_reading_it() {
         assert!(store.has_failed());
         assert_eq!(globbed(&lake, "findings").await, [0, 1]);
     }
+}
+
+#[tokio::test]
+async fn an_attempt_that_fails_or_loses_leaves_no_file_behind() {
+    let (lake, files) = fresh().await;
+    run(&lake, 1).await.unwrap();
+    let (mut loser, before) = (Toy::open(&lake).await.unwrap(), paths(&lake, "").await);
+    for write in 0..WRITES_BEFORE_ENTRY {
+        let (full, store) = connect(&files, 0).await;
+        let mut toy = Toy::open(&full).await.unwrap();
+        store.fail_after(write, Fault::Refused);
+        toy.step().await.unwrap_err();
+        assert_eq!(paths(&lake, "").await, before);
+    }
+    run(&lake, 2).await.unwrap();
+    let before = paths(&lake, "").await;
+    assert_eq!(loser.step().await.unwrap(), Outcome::Lost);
+    assert_eq!(paths(&lake, "").await, before);
 }
 
 #[tokio::test]
@@ -91,7 +111,7 @@ async fn a_commit_without_rows_advances_the_offsets_and_one_without_news_is_skip
         writer.append("findings", date(0), batch([])).unwrap();
         assert_eq!(writer.commit(Vec::new(), json!(number)).await.unwrap(), Outcome::Unchanged);
     }
-    assert_eq!(paths(&lake, "_podtrail/shards/topic").await.len(), 20);
+    assert_eq!(paths(&lake, "_podtrail/shards/topic/log").await.len(), 20);
     assert_eq!(paths(&lake, "findings").await, []);
 }
 
@@ -135,11 +155,11 @@ async fn missing_state_is_an_error_and_not_a_fresh_start() {
 async fn rows_of_many_days_ask_for_a_commit() {
     let (lake, _) = fresh().await;
     let mut writer = lake.writer(ShardId::Topic).await.unwrap();
-    for day in 0..40 {
+    for day in 0..80 {
         writer.append("findings", date(day * 4), batch([day])).unwrap();
     }
     assert!(writer.is_full());
     writer.commit(Vec::new(), Value::Null).await.unwrap();
     assert!(!writer.is_full());
-    assert_eq!(globbed(&lake, "findings").await, upto(40));
+    assert_eq!(globbed(&lake, "findings").await, upto(80));
 }

@@ -3,31 +3,17 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
-use arrow::datatypes::Int64Type;
-use arrow::error::ArrowError;
-use podtrail_lake::{Compacted, Error, Lake, Result, Retention, ShardId};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use podtrail_lake::{Error, Lake, Retention, ShardId};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
 use crate::faulty::Fault;
-use crate::toy::{Toy, batch, batches, connect, date, fresh, globbed, live, paths, run, upto};
-
-async fn compact(lake: &Lake) -> Result<Compacted> {
-    lake.compact("findings", &batch([]).schema(), None).await
-}
-
-fn five_and_eight(rows: &RecordBatch) -> Result<BooleanArray, ArrowError> {
-    Ok(BooleanArray::from_unary(rows.column(0).as_primitive::<Int64Type>(), |n| n == 5 || n == 8))
-}
-
-/// Of the steps before 12, keeps only 5 and 8.
-async fn retain(lake: &Lake) -> Result<Compacted> {
-    let known = lake.files("findings").await?;
-    let retention = Retention { before: date(12), known: &known, keep: &five_and_eight };
-    lake.compact("findings", &batch([]).schema(), Some(&retention)).await
-}
+use crate::toy::{
+    Toy, assert_sound, batch, batches, compact, connect, date, five_and_eight, fresh, globbed, live, paths, retain,
+    run, upto,
+};
 
 #[tokio::test]
 async fn each_shard_and_day_ends_with_one_file_and_the_writer_goes_on() {
@@ -52,7 +38,9 @@ async fn each_shard_and_day_ends_with_one_file_and_the_writer_goes_on() {
 
 #[tokio::test]
 async fn a_kill_at_any_write_leaves_each_row_live_once() {
-    for (fault, retaining) in [Fault::KilledBefore, Fault::KilledAfter].map(|f| [(f, false), (f, true)]).concat() {
+    for (fault, retaining) in
+        [Fault::KilledBefore, Fault::KilledAfter, Fault::NotCopied].map(|f| [(f, false), (f, true)]).concat()
+    {
         let wanted = if retaining { vec![5, 8, 12, 13] } else { upto(14) };
         let compact = async |lake: &Lake| if retaining { retain(lake).await } else { compact(lake).await };
         let (lake, original) = fresh().await;
@@ -72,8 +60,10 @@ async fn a_kill_at_any_write_leaves_each_row_live_once() {
             let rows = live(&lake, "findings").await;
             assert!(rows.is_sorted_by(|a, b| a < b), "{fault:?} at {write} doubled a row: {rows:?}");
             assert!(wanted.iter().all(|row| rows.contains(row)), "{fault:?} at {write} lost a row: {rows:?}");
+            assert_sound(&lake).await;
             compact(&lake).await.unwrap();
             assert_eq!(globbed(&lake, "findings").await, wanted, "{fault:?} at {write}");
+            assert_sound(&lake).await;
         }
     }
 }
@@ -125,7 +115,13 @@ async fn a_reader_sees_each_row_once_beside_a_writer_and_two_compactors() {
                 assert!(rows.starts_with(&upto(before)) && rows.is_sorted_by(|a, b| a < b), "seed {seed}: {rows:?}");
             }
         };
-        tokio::join!(writer, compactor(1), compactor(2), reader);
+        let verifier = async {
+            let lake = process(3).await;
+            while compactors.get() > 0 {
+                assert_sound(&lake).await;
+            }
+        };
+        tokio::join!(writer, compactor(1), compactor(2), reader, verifier);
         compact(&lake).await.unwrap();
         assert_eq!(globbed(&lake, "findings").await, upto(12), "seed {seed}");
     }
@@ -174,4 +170,17 @@ async fn files_of_several_row_groups_and_upload_parts_are_merged_on_disk() {
     assert!(lake.files("findings").await.unwrap()[0].object.size > 10 << 20);
     rows.sort();
     assert!(globbed(&lake, "findings").await == rows);
+}
+
+#[tokio::test]
+async fn a_dry_run_foretells_the_result_and_writes_nothing() {
+    let (lake, _) = fresh().await;
+    run(&lake, 14).await.unwrap();
+    let (known, before) = (lake.files("findings").await.unwrap(), paths(&lake, "").await);
+    let retention = Retention { before: date(12), known: &known, keep: &five_and_eight };
+    let foretold = lake.compact_dry_run("findings", &batch([]).schema(), Some(&retention)).await.unwrap();
+    assert_eq!((paths(&lake, "").await, lake.retained_from().await.unwrap()), (before, None));
+    assert_eq!(retain(&lake).await.unwrap(), foretold);
+    assert_eq!((foretold.files_after, foretold.rows_dropped), (3, 10));
+    assert_eq!(lake.retained_from().await.unwrap(), Some(date(12)));
 }

@@ -28,6 +28,8 @@ pub(crate) enum Fault {
     Unacknowledged,
     /// The write is told "already exists", although nothing is there.
     Conflict,
+    /// A copy reports success and writes nothing, as S3's can. Any other write lands.
+    NotCopied,
 }
 
 #[derive(Debug)]
@@ -90,7 +92,7 @@ impl Faulty {
             fault
         };
         match fault {
-            None => write.await,
+            None | Some(Fault::NotCopied) => write.await,
             Some(Fault::KilledBefore | Fault::Refused) => Err(failure()),
             Some(Fault::KilledAfter | Fault::Unacknowledged) => write.await.and(Err(failure())),
             Some(Fault::Conflict) => Err(Error::AlreadyExists { path: String::new(), source: "conflict".into() }),
@@ -156,6 +158,10 @@ impl ObjectStore for Faulty {
     }
 
     async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
-        self.write(self.files.copy_opts(from, to, options)).await
+        let is_skipped = {
+            let plan = self.plan.lock().unwrap();
+            plan.fault == Some((plan.writes, Fault::NotCopied))
+        };
+        self.write(async { if is_skipped { Ok(()) } else { self.files.copy_opts(from, to, options).await } }).await
     }
 }

@@ -3,5 +3,7 @@
 mod commits;
 mod compaction;
 mod faulty;
+mod integrity;
 mod opening;
+mod reading;
 mod toy;

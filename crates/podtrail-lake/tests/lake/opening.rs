@@ -31,7 +31,7 @@ async fn a_reader_finds_no_lake_until_a_writer_has_made_one() {
 async fn a_location_that_cannot_be_a_lake_is_named() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (location, cause) in [
-        ("gs://bucket/lake", "a folder or an s3:// URL"),
+        ("ftp://bucket/lake", "a lake is a folder or"),
         ("s3://", "s3://BUCKET/PREFIX"),
         (file.path().to_str().unwrap(), "it is a file"),
     ] {
@@ -50,11 +50,11 @@ async fn a_store_that_cannot_fence_is_refused() {
 #[tokio::test]
 async fn a_newer_format_is_refused_in_the_marker_and_in_an_entry() {
     let (lake, files) = fresh().await;
-    let newer = r#"{"format":2,"files":"elsewhere"}"#;
+    let newer = r#"{"format":3,"files":"elsewhere"}"#;
     files.put(&"_podtrail/shards/topic/log/0000000001.json".into(), newer.into()).await.unwrap();
-    assert!(matches!(lake.writer(ShardId::Topic).await, Err(Error::NewerFormat(2))));
+    assert!(matches!(lake.writer(ShardId::Topic).await, Err(Error::NewerFormat(3))));
     files.put(&"_podtrail/format.json".into(), newer.into()).await.unwrap();
-    assert!(matches!(Lake::create_in(files).await, Err(Error::NewerFormat(2))));
+    assert!(matches!(Lake::create_in(files).await, Err(Error::NewerFormat(3))));
 }
 
 #[tokio::test]

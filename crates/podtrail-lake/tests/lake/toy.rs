@@ -3,15 +3,16 @@
 use std::io::BufRead;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
+use arrow::error::ArrowError;
 use chrono::NaiveDate;
 use futures::TryStreamExt;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
-use podtrail_lake::{Lake, Outcome, Result, ShardId, Writer, pack_state, unpack_state};
+use podtrail_lake::{Compacted, Lake, Outcome, Result, Retention, ShardId, Writer, pack_state, unpack_state};
 
 use crate::faulty::Faulty;
 
@@ -66,6 +67,30 @@ pub(crate) async fn run(lake: &Lake, end: usize) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub(crate) async fn compact(lake: &Lake) -> Result<Compacted> {
+    lake.compact("findings", &batch([]).schema(), None).await
+}
+
+pub(crate) fn five_and_eight(rows: &RecordBatch) -> Result<BooleanArray, ArrowError> {
+    Ok(BooleanArray::from_unary(rows.column(0).as_primitive::<Int64Type>(), |n| n == 5 || n == 8))
+}
+
+/// Of the steps before 12, keeps only 5 and 8.
+pub(crate) async fn retain(lake: &Lake) -> Result<Compacted> {
+    let known = lake.files("findings").await?;
+    let retention = Retention { before: date(12), known: &known, keep: &five_and_eight };
+    lake.compact("findings", &batch([]).schema(), Some(&retention)).await
+}
+
+/// What `verify` says of each damaged file.
+pub(crate) async fn damage(lake: &Lake) -> Vec<String> {
+    lake.verify().await.unwrap().damage.iter().map(ToString::to_string).collect()
+}
+
+pub(crate) async fn assert_sound(lake: &Lake) {
+    assert_eq!(damage(lake).await, [""; 0]);
 }
 
 /// An empty lake, and its files.
