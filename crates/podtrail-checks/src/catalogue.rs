@@ -3,18 +3,21 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
+use podtrail_policy::admission::{Details, Policy, Request, Scope};
 use podtrail_state::Forecast;
 use quick_cache::sync::Cache;
 
 use crate::check::Enabled;
-use crate::finding::under_each;
+use crate::finding::{Shared, under_each};
 use crate::lookup::{self, UnknownCheck};
-use crate::{CHECKS, Check, Finding, Reads, Rules, Sizes, Test};
+use crate::policy::{Loaded, PolicyChecks};
+use crate::security::{self, SecurityChecks};
+use crate::{CHECKS, Check, Finding, PodSecurity, Reads, Rules, SecuredPod, Severity, Sizes, Test};
 
 /// How many specs' findings are kept, for all clusters together.
 const CACHED_SPECS: usize = 4096;
 
-/// The built-in table with a pipeline file's changes. Every cluster's [`crate::Checker`] shares it, and its cache.
+/// The built-in table with a pipeline file's changes. Every cluster's [`crate::Checker`] shares it, and its caches.
 #[derive(Debug)]
 pub struct Catalogue {
     checks: Vec<&'static Check>,
@@ -24,20 +27,31 @@ pub struct Catalogue {
     pub(crate) on_pods: Vec<Enabled>,
     on_specs: Vec<Enabled>,
     pub(crate) rules: Rules,
+    pub(crate) security: Option<SecurityChecks>,
+    pub(crate) policies: PolicyChecks,
     /// The findings of `on_specs`, by forecast and by whether the server accepted the pod.
-    by_spec: Cache<(u128, bool), Arc<[Arc<Finding>]>>,
+    by_spec: Cache<(u128, bool), Shared>,
 }
 
-// Only the cache changes, and it holds whole results of pure functions.
+// Only the caches change, and they hold whole results of pure functions.
 impl UnwindSafe for Catalogue {}
 impl RefUnwindSafe for Catalogue {}
 
 impl Catalogue {
     /// `enable` gives none for a check that is switched off.
-    pub(crate) fn new(rules: Rules, enable: impl Fn(&'static Check) -> Option<Enabled>) -> Self {
+    pub(crate) fn new(
+        rules: Rules,
+        pod_security: Option<PodSecurity>,
+        policies: &Loaded,
+        enable: impl Fn(&'static Check) -> Option<Enabled>,
+    ) -> Self {
+        let controls = security::CHECKS.iter().filter(|_| pod_security.is_some());
+        let added = controls.chain(policies.checks.iter().copied());
         let mut catalogue = Self {
-            checks: CHECKS.to_vec(),
-            added: Vec::new(),
+            checks: CHECKS.iter().copied().chain(added.clone()).collect(),
+            added: added.filter_map(&enable).map(|enabled| enabled.check.id.to_owned()).collect(),
+            security: pod_security.map(|choice| SecurityChecks::new(choice, &enable)),
+            policies: PolicyChecks::new(policies, &enable),
             disabled: Vec::new(),
             on_events: Vec::new(),
             on_pods: Vec::new(),
@@ -66,8 +80,28 @@ impl Catalogue {
         lookup::find(self.checks.iter().copied().chain(Check::all()), id)
     }
 
+    /// Which Pod Security Standard applies, if any does.
+    pub fn pod_security(&self) -> Option<PodSecurity> {
+        self.security.as_ref().map(|security| security.choice)
+    }
+
+    /// The policies that are not switched off, each with its check's ID and severity.
+    pub fn policies(&self) -> impl Iterator<Item = (&Policy, &'static str, Severity)> {
+        self.policies.iter().map(|(policy, enabled)| (policy, enabled.check.id, enabled.severity()))
+    }
+
+    /// The `security.*` findings on a pod or template.
+    pub fn check_security(&self, pod: &SecuredPod<'_>) -> Arc<[Arc<Finding>]> {
+        self.security.as_ref().map(|security| security.check(pod)).unwrap_or_default()
+    }
+
+    /// The `policy.*` findings of one scope. Messages can quote any value in `details`.
+    pub fn check_policies(&self, scope: Scope, request: &Request<'_>, details: &dyn Details) -> Vec<Arc<Finding>> {
+        self.policies.check(scope, |policy| policy.judge(scope, request, details).failures)
+    }
+
     /// The findings of the checks that read only the spec.
-    pub(crate) fn check_spec(&self, forecast: &Forecast, accepted: bool) -> Arc<[Arc<Finding>]> {
+    pub(crate) fn check_spec(&self, forecast: &Forecast, accepted: bool) -> Shared {
         let key = (forecast.id, accepted);
         if let Some(found) = self.by_spec.get(&key) {
             return found;

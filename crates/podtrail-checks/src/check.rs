@@ -1,6 +1,7 @@
 //! One check: its manual, what it declares of itself, and its logic.
 
 use podtrail_kube::Version;
+use podtrail_policy::security::Control;
 use podtrail_state::Observation;
 
 use crate::{Findings, Rules, Severity, Sizes, View};
@@ -67,6 +68,10 @@ pub(crate) enum Test {
     Resources(fn(&Sizes<'_>, &mut Findings)),
     /// Likewise, but as validation sees them, and never for a pod that the server accepted.
     Refusal(fn(&Sizes<'_>, &mut Findings)),
+    /// A control of the Pod Security Standards. They are all applied in one pass.
+    Security(Control),
+    /// A ValidatingAdmissionPolicy.
+    Policy(Reads),
 }
 
 impl Check {
@@ -75,7 +80,8 @@ impl Check {
         match self.test {
             Test::Resources(_) | Test::Refusal(_) => Reads::Spec,
             Test::Versioned(_) => Reads::Metadata,
-            Test::Pod(reads, _) => reads,
+            Test::Security(_) => Reads::Namespace,
+            Test::Pod(reads, _) | Test::Policy(reads) => reads,
             Test::Event(_) => Reads::Request,
         }
     }
@@ -87,4 +93,11 @@ pub(crate) struct Enabled {
     pub(crate) check: &'static Check,
     /// The severity that its findings get in place of their own.
     pub(crate) severity: Option<Severity>,
+}
+
+impl Enabled {
+    /// The severity of a finding that has none of its own.
+    pub(crate) fn severity(self) -> Severity {
+        self.severity.unwrap_or(self.check.severity)
+    }
 }

@@ -48,10 +48,8 @@ impl Checker {
         found.extend(self.check_pod(seen, pod, pod.forecast).into_iter().map(|finding| {
             let holds =
                 |rival: &Vec<Arc<Finding>>| rival.iter().any(|other| other.certain && other.is_about_same(&finding));
-            match !pod.doubtful && rival.as_ref().is_none_or(holds) {
-                true => finding,
-                false => Arc::new(Finding { certain: false, ..Finding::clone(&finding) }),
-            }
+            let certain = !pod.doubtful && rival.as_ref().is_none_or(holds);
+            finding.certain_if(certain)
         }));
         found
     }

@@ -1,16 +1,19 @@
 //! A pipeline file's changes to the catalogue.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use podtrail_kube::sysctl::Pattern;
+use podtrail_policy::admission::Policies;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::check::Enabled;
-use crate::lookup::{self, POLICY_PREFIX, UnknownCheck};
+use crate::lookup::{self, UnknownCheck};
+use crate::policy::{self, Loaded};
 use crate::sidecar::injector::Injector;
-use crate::{Catalogue, Check, Rules, Severity};
+use crate::{BadSeverity, Catalogue, Check, PodSecurity, Rules, Severity};
 
 /// The `checks` section of a pipeline file.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -26,6 +29,12 @@ pub struct Config {
     protected_namespaces: Vec<String>,
     /// More injectors. One with a built-in one's name replaces it.
     injectors: Vec<Injector>,
+    /// Which Pod Security Standard applies.
+    pod_security: Option<PodSecurity>,
+    /// The files and folders with policies.
+    policies: Option<Vec<PathBuf>>,
+    #[serde(skip)]
+    loaded: Loaded,
     #[serde(skip)]
     catalogue: OnceLock<Arc<Catalogue>>,
 }
@@ -40,7 +49,7 @@ impl TryFrom<String> for CheckId {
 
     fn try_from(text: String) -> Result<Self, UnknownCheck> {
         let id = text.trim().to_ascii_lowercase();
-        if !id.starts_with(POLICY_PREFIX) {
+        if !id.starts_with(policy::PREFIX) {
             lookup::find(Check::all(), &id)?;
         }
         Ok(Self(id))
@@ -78,9 +87,31 @@ impl Config {
         self.severity.iter().flatten().map(|(id, severity)| (id.0.as_str(), *severity))
     }
 
+    /// The paths in `policies`. They have no effect until they are read and given to [`Self::with_policies`].
+    pub fn policy_files(&self) -> &[PathBuf] {
+        self.policies.as_deref().unwrap_or_default()
+    }
+
+    /// The same, with a check for each of these policies. Their IDs and manuals stay in memory until the process ends.
+    pub fn with_policies(self, policies: Policies) -> Result<Self, BadSeverity> {
+        Ok(Self { loaded: Loaded::new(policies)?, catalogue: OnceLock::new(), ..self })
+    }
+
+    /// The same, with this in place of `pod_security`.
+    pub fn with_pod_security(self, choice: PodSecurity) -> Self {
+        Self { pod_security: Some(choice), catalogue: OnceLock::new(), ..self }
+    }
+
+    /// Whether a policy may judge writes that state has no use for, so that their bodies must be read.
+    pub fn needs_every_write(&self) -> bool {
+        self.catalogue().policies.judge_requests
+    }
+
     /// The checks that these settings give. It is built once.
     pub fn catalogue(&self) -> &Arc<Catalogue> {
-        self.catalogue.get_or_init(|| Arc::new(Catalogue::new(self.rules(), |check| self.enable(check))))
+        self.catalogue.get_or_init(|| {
+            Arc::new(Catalogue::new(self.rules(), self.pod_security, &self.loaded, |check| self.enable(check)))
+        })
     }
 
     /// A digest of the release and of everything here that can change a finding. It is the same in every process.
@@ -88,7 +119,8 @@ impl Config {
         let catalogue = self.catalogue();
         let enabled = catalogue.checks().iter().filter_map(|check| self.enable(check));
         let checks: Vec<_> = enabled.map(|Enabled { check, severity }| (check.id, check.severity, severity)).collect();
-        let rules = (env!("CARGO_PKG_VERSION"), checks, &catalogue.rules);
+        let rules =
+            (env!("CARGO_PKG_VERSION"), checks, &catalogue.rules, self.pod_security, self.loaded.policies.canonical());
         format!("{:032x}", xxh3_128(format!("{rules:?}").as_bytes()))
     }
 

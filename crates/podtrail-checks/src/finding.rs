@@ -30,10 +30,18 @@ pub struct Finding {
     pub(crate) incident: bool,
 }
 
+/// Findings that equal objects share.
+pub(crate) type Shared = Arc<[Arc<Finding>]>;
+
 impl Finding {
     /// Whether it tells of an event, and not of the state of an object. No later change resolves an incident.
     pub fn is_incident(&self) -> bool {
         self.incident
+    }
+
+    /// The same finding, but merely possible unless `certain`.
+    pub fn certain_if(self: Arc<Self>, certain: bool) -> Arc<Self> {
+        if certain || !self.certain { self } else { Arc::new(Self { certain, ..Self::clone(&self) }) }
     }
 
     /// Makes it merely possible, unless `certain`.

@@ -1,7 +1,7 @@
 //! The catalogue of checks: an observation goes in, and findings come out.
 //!
 //! Each built-in check is one file that holds its manual and its logic, and one line in [`CHECKS`]. A [`Config`] makes
-//! a [`Catalogue`] of them, which each cluster's [`Checker`] runs.
+//! a [`Catalogue`] of them, of the Pod Security controls and of its policies, which each cluster's [`Checker`] runs.
 
 mod built_in;
 mod catalogue;
@@ -13,8 +13,10 @@ mod finding;
 mod lookup;
 mod namespace;
 mod object;
+mod policy;
 mod resource;
 mod rules;
+mod security;
 mod severity;
 mod sidecar;
 mod sysctl;
@@ -28,6 +30,8 @@ pub use config::Config;
 pub use finding::Finding;
 use finding::{Findings, annotation_field};
 pub use lookup::UnknownCheck;
+pub use policy::{BadSeverity, mark_unkept};
 use resource::sizes::Sizes;
 use rules::{Rules, View};
+pub use security::{BadPodSecurity, PodSecurity, SecuredPod};
 pub use severity::Severity;

@@ -1,9 +1,6 @@
 //! Finding a check by its ID.
 
-use crate::{About, CHECKS, Check};
-
-/// What the ID of a policy's check starts with.
-pub(crate) const POLICY_PREFIX: &str = "policy.";
+use crate::{About, CHECKS, Check, security};
 
 /// An ID that no check has.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -25,7 +22,7 @@ pub(crate) fn find(checks: impl Iterator<Item = &'static Check>, id: &str) -> Re
 impl Check {
     /// Every check that podtrail comes with, whether it is on by default or not.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        CHECKS.iter().copied()
+        CHECKS.iter().copied().chain(&security::CHECKS)
     }
 
     /// The one of [`Self::all`] with that ID. The error suggests the nearest one.

@@ -1,0 +1,132 @@
+//! The `security.*` checks: which Pod Security Standard a pod must meet, and its breaches as findings.
+
+mod table;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use podtrail_kube::{Labels, Version};
+use podtrail_policy::security::{BadStandard, Breach, Level, Standard, evaluate, reads_annotation};
+use quick_cache::sync::Cache;
+use serde::Deserialize;
+pub(crate) use table::CHECKS;
+
+use crate::check::Enabled;
+use crate::finding::Shared;
+use crate::{Check, Finding, Test};
+
+/// How many specs' findings are kept, for all clusters together.
+const CACHED_SPECS: usize = 4096;
+
+/// Which Pod Security Standard applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+#[non_exhaustive]
+pub enum PodSecurity {
+    /// This one, everywhere.
+    Everywhere(Standard),
+    /// The one that each namespace's labels name.
+    Labels,
+}
+
+/// A pod or template, as the standards see it.
+#[derive(Clone, Copy, Debug)]
+pub struct SecuredPod<'a> {
+    /// Its PodSpec as JSON. A template's is as written, without what its pods would get.
+    pub spec: &'a str,
+    /// The same for all specs that the standards cannot tell apart, and for no others. None if that is not known.
+    pub spec_id: Option<u128>,
+    /// The pod's or the template's annotations.
+    pub annotations: &'a Labels,
+    /// Its namespace's labels, if they are known.
+    pub namespace_labels: Option<&'a Labels>,
+    /// The server's version, if it is known.
+    pub server: Option<&'a Version>,
+}
+
+#[derive(Debug)]
+pub(crate) struct SecurityChecks {
+    pub(crate) choice: PodSecurity,
+    enabled: Vec<Enabled>,
+    by_spec: Cache<(u128, Standard, bool), Shared>,
+}
+
+impl SecurityChecks {
+    pub(crate) fn new(choice: PodSecurity, enable: impl Fn(&'static Check) -> Option<Enabled>) -> Self {
+        Self { choice, enabled: CHECKS.iter().filter_map(enable).collect(), by_spec: Cache::new(CACHED_SPECS) }
+    }
+
+    pub(crate) fn check(&self, pod: &SecuredPod<'_>) -> Shared {
+        let Some((standard, certain)) = self.standard(pod) else { return Arc::default() };
+        let by_spec_alone = !pod.annotations.iter().any(|(key, _)| reads_annotation(key));
+        let key = pod.spec_id.filter(|_| by_spec_alone).map(|id| (id, standard, certain));
+        if let Some(found) = key.and_then(|key| self.by_spec.get(&key)) {
+            return found;
+        }
+        // A spec with a field of the wrong type is refused before the plugin sees it.
+        let breaches = serde_json::from_str(pod.spec).map(|spec| evaluate(standard, &spec, pod.annotations));
+        let mut found: Vec<_> =
+            breaches.into_iter().flatten().filter_map(|breach| self.finding(breach, certain)).collect();
+        // A refused spec can have two containers, ports or capabilities of one name.
+        found.sort_by(|a, b| (a.check, &a.field).cmp(&(b.check, &b.field)));
+        found.dedup_by(|a, b| a.is_about_same(b));
+        let found: Arc<[_]> = found.into();
+        key.inspect(|key| self.by_spec.insert(*key, found.clone()));
+        found
+    }
+
+    /// The standard that the pod must meet, and whether that is certain.
+    fn standard(&self, pod: &SecuredPod<'_>) -> Option<(Standard, bool)> {
+        let (standard, certain) = match (self.choice, pod.namespace_labels) {
+            // A version that the user names holds on an older server too, to try an upgrade.
+            (PodSecurity::Everywhere(standard), _) if standard.minor.is_some() => return Some((standard, true)),
+            (PodSecurity::Everywhere(standard), _) => (standard, true),
+            (PodSecurity::Labels, Some(labels)) => (Standard::of_namespace(labels)?, true),
+            (PodSecurity::Labels, None) => (Standard { level: Level::Restricted, minor: None }, false),
+        };
+        Some((pod.server.map_or(standard, |server| standard.on_server(server.release().1)), certain))
+    }
+
+    fn finding(&self, breach: Breach, certain: bool) -> Option<Arc<Finding>> {
+        let Breach { control, container, field, value, cause, .. } = breach;
+        let reports = |enabled: &&Enabled| matches!(enabled.check.test, Test::Security(own) if own == control);
+        let enabled = self.enabled.iter().find(reports)?;
+        let (check, severity) = (enabled.check.id, enabled.severity());
+        Some(Arc::new(Finding { check, severity, certain, container, field, value, cause, incident: false }))
+    }
+}
+
+/// Text that chooses no standard.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; or use labels, for each namespace's own")]
+pub struct BadPodSecurity(BadStandard);
+
+impl FromStr for PodSecurity {
+    type Err = BadPodSecurity;
+
+    fn from_str(text: &str) -> Result<Self, BadPodSecurity> {
+        if text.trim().eq_ignore_ascii_case("labels") {
+            return Ok(Self::Labels);
+        }
+        text.parse().map(Self::Everywhere).map_err(BadPodSecurity)
+    }
+}
+
+impl TryFrom<String> for PodSecurity {
+    type Error = BadPodSecurity;
+
+    fn try_from(text: String) -> Result<Self, BadPodSecurity> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for PodSecurity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Everywhere(Standard { level, minor: Some(minor) }) => write!(f, "{level}:v1.{minor}"),
+            Self::Everywhere(Standard { level, minor: None }) => write!(f, "{level}"),
+            Self::Labels => f.write_str("labels"),
+        }
+    }
+}
