@@ -1,6 +1,7 @@
 //! End-to-end tests of `podtrail replay`: its inputs, its bad input and its exit codes.
 
 mod bad_input;
+mod exports;
 mod inputs;
 #[path = "../support/mod.rs"]
 mod support;

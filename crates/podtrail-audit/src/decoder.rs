@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::unwrap::Unwrapper;
-use crate::{Batch, Entry, Joiner, Options, Record, native};
+use crate::chunk::Batch;
+use crate::entry::{Entry, Record};
+use crate::joiner::Joiner;
+use crate::native;
+use crate::options::Options;
+use crate::unwrap::{Decoded, Unwrapper};
 
 /// Decodes one source's messages, in order.
 pub struct Decoder {
@@ -25,14 +29,15 @@ impl Decoder {
         {
             return out.push(Entry { position: offset, cluster: None, record });
         }
-        let mut batch = Batch::default();
-        Unwrapper::new(&self.options, offset, &mut batch).payload(payload);
+        let mut decoded = Decoded::default();
+        Unwrapper::new(&self.options, offset, &mut decoded).payload(payload);
         // A message in some other format is one bad record, however many line ends happen to be in it.
-        let alien = |entry: &Entry| matches!(&entry.record, Record::Reject(reject) if reject.looks_like().is_some());
-        if batch.pieces.is_empty() && batch.entries.iter().all(alien) {
-            batch.entries.truncate(1);
+        let other_format =
+            |entry: &Entry| matches!(&entry.record, Record::Reject(reject) if reject.looks_like().is_some());
+        if decoded.pieces.is_empty() && decoded.entries.iter().all(other_format) {
+            decoded.entries.truncate(1);
         }
-        let rest = self.joiner.join(batch, out);
+        let rest = self.joiner.join(Batch { decoded, rest: None }, out);
         debug_assert!(rest.is_none(), "only a chunk's decoding is ever put off");
     }
 

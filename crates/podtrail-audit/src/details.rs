@@ -21,6 +21,9 @@ pub(crate) enum Tag {
     ApiVersion = b'v',
     /// The log has no request URI.
     NoUri = b'n',
+    /// These two are losses. One of them can only be the first detail.
+    BodiesLeftOut = b'l',
+    BodyReplaced = b'r',
 }
 
 impl Tag {

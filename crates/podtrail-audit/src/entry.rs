@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Micros, Stage, Verb};
-
-const ALIEN: &str = "not a Kubernetes audit event: it looks like ";
+use crate::event::{Event, Micros, Stage, Verb};
+use crate::fault::OTHER_FORMAT;
+use crate::loss::Loss;
 
 /// The fields that decide whether an event is needed. A field that the log lacks is empty, or 0.
 #[derive(Clone, Copy, Debug)]
@@ -57,16 +57,7 @@ pub struct Reject {
 impl Reject {
     /// What the record seems to be, such as "a Linux auditd log", if it is no damaged event but something else.
     pub fn looks_like(&self) -> Option<&str> {
-        self.reason.strip_prefix(ALIEN)
-    }
-
-    /// The reason to reject a record that looks like `what`.
-    pub(crate) fn alien(what: &str) -> String {
-        format!("{ALIEN}{what}")
-    }
-
-    pub(crate) fn because(reason: String) -> Self {
-        Self { reason, raw: None }
+        self.reason.strip_prefix(OTHER_FORMAT)
     }
 }
 
@@ -95,6 +86,15 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// What a log store or an export has taken out of the record.
+    pub fn loss(&self) -> Option<Loss> {
+        match &self.record {
+            Record::Event(event) => event.loss(),
+            Record::Reject(reject) => Loss::CUTS.into_iter().find(|loss| loss.cause() == reject.reason),
+            Record::Skipped(_) | Record::Foreign => None,
+        }
+    }
+
     /// Roughly how much memory it takes.
     pub fn size(&self) -> usize {
         size_of::<Self>()

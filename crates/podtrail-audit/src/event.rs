@@ -4,7 +4,7 @@ use arcstr::Substr;
 use serde::{Deserialize, Serialize};
 
 use crate::details::{self, Tag};
-use crate::{Need, Record, Reject, native};
+use crate::loss::Loss;
 
 /// Microseconds since 1970-01-01 UTC.
 pub type Micros = i64;
@@ -129,19 +129,11 @@ pub struct Event {
     pub request: Option<Substr>,
     /// `responseObject`: likewise.
     pub response: Option<Substr>,
-    /// The event's text, if its bodies were left unread; see [`Event::read_whole`].
+    /// The event's text, perhaps quoted as a JSON string, if its bodies were left unread; see [`Event::read_whole`].
     pub unread: Option<Substr>,
 }
 
 impl Event {
-    /// Reads one audit event whole from its JSON text, with no envelope.
-    pub fn from_json(text: &str) -> Result<Event, Reject> {
-        match native::read(text, |_| Need::Whole).map_err(Reject::because)? {
-            Record::Event(event) => Ok(*event),
-            _ => unreachable!("the filter asks for every event"),
-        }
-    }
-
     /// Roughly how much memory it takes.
     pub fn size(&self) -> usize {
         let texts = [&self.audit_id, &self.user, &self.user_agent, &self.query, &self.message];
@@ -188,12 +180,13 @@ impl Event {
         self.details(Tag::NoUri).next().is_none()
     }
 
-    fn details(&self, tag: Tag) -> impl Iterator<Item = &str> {
-        details::all(&self.audit_id).filter_map(move |detail| tag.of(detail))
+    pub(crate) fn loss(&self) -> Option<Loss> {
+        let first = details::all(&self.audit_id).next()?;
+        let losses = [(Tag::BodiesLeftOut, Loss::BodiesLeftOut), (Tag::BodyReplaced, Loss::BodyReplaced)];
+        losses.into_iter().find_map(|(tag, loss)| tag.of(first).map(|_| loss))
     }
 
-    /// The whole event, if [`crate::Need::Later`] left a part of it unread.
-    pub fn read_whole(&self) -> Result<Option<Event>, Reject> {
-        self.unread.as_deref().map(Self::from_json).transpose()
+    fn details(&self, tag: Tag) -> impl Iterator<Item = &str> {
+        details::all(&self.audit_id).filter_map(move |detail| tag.of(detail))
     }
 }

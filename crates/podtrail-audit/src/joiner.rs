@@ -3,52 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::chunk::Batch;
+use crate::entry::Entry;
 use crate::envelopes::gke_split;
-use crate::unwrap::Unwrapper;
-use crate::{Chunk, Entry, Options, limits};
+use crate::fault::Fault;
+use crate::limits;
+use crate::options::Options;
+use crate::piece::{Part, Piece};
+use crate::unwrap::{Decoded, Unwrapper};
 
 /// How many records may wait for their pieces at once, and for how many lines or messages.
 const MOST_WAITING: usize = 256;
-const PATIENCE: u64 = 10_000;
-const PIECE_MISSING: &str = "the record came in pieces, and some are missing";
-
-/// A decoded chunk, in which some records may still be in pieces.
-#[derive(Default)]
-pub struct Batch {
-    pub(crate) entries: Vec<Entry>,
-    /// Each piece, after how many of the entries it came.
-    pub(crate) pieces: Vec<(usize, Piece)>,
-    /// The part of the chunk that was put off, because the first part unpacked to so much.
-    pub(crate) rest: Option<Chunk>,
-}
-
-impl Batch {
-    /// Roughly how much memory it takes.
-    pub fn size(&self) -> usize {
-        let pieces = self.pieces.iter().map(|(_, piece)| piece.text.len());
-        self.entries.iter().map(Entry::size).chain(pieces).sum()
-    }
-}
-
-/// A part of a record.
-pub(crate) struct Piece {
-    pub(crate) position: u64,
-    pub(crate) cluster: Option<Arc<str>>,
-    /// The same for each piece of a record, and different from those that can come between them.
-    pub(crate) key: String,
-    pub(crate) part: Part,
-    pub(crate) text: Vec<u8>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Part {
-    /// A container runtime's piece of a line, with more to come.
-    Partial,
-    /// The piece that ends the line.
-    Final,
-    /// One of `total` entries that Cloud Logging split one into. They come in any order.
-    Split { index: u64, total: u64 },
-}
+const LONGEST_WAIT: u64 = 10_000;
 
 /// The pieces of one record so far.
 struct Waiting {
@@ -76,7 +42,7 @@ impl Joiner {
     /// Appends the batch's entries. If that gives a further batch, it must come next.
     #[must_use]
     pub fn join(&mut self, batch: Batch, out: &mut Vec<Entry>) -> Option<Batch> {
-        let Batch { mut entries, pieces, rest } = batch;
+        let Batch { decoded: Decoded { mut entries, pieces, .. }, rest } = batch;
         if pieces.is_empty() && self.waiting.is_empty() {
             if out.is_empty() {
                 std::mem::swap(out, &mut entries);
@@ -112,7 +78,7 @@ impl Joiner {
             let bytes: usize = self.waiting.iter().map(|record| record.bytes.min(limits::RECORD_BYTES)).sum();
             let crowded = self.waiting.len() > MOST_WAITING || bytes > limits::UNPACKED_BYTES;
             // The pieces of an endless line keep coming, and make one reject.
-            let stale = position.saturating_sub(oldest.position) > PATIENCE + oldest.bytes as u64 / 1024;
+            let stale = position.saturating_sub(oldest.position) > LONGEST_WAIT + oldest.bytes as u64 / 1024;
             if !(crowded || stale) {
                 return;
             }
@@ -149,20 +115,20 @@ impl Joiner {
     }
 
     fn decode(&self, record: Waiting, complete: bool, out: &mut Vec<Entry>) {
-        let mut batch = Batch::default();
-        let mut unwrapper = Unwrapper::joined(&self.options, record.position, record.cluster, &mut batch);
+        let mut decoded = Decoded::default();
+        let mut unwrapper = Unwrapper::joined(&self.options, record.position, record.cluster, &mut decoded);
         if record.bytes > limits::RECORD_BYTES {
-            unwrapper.reject(limits::RECORD_TOO_LONG, &[]);
+            unwrapper.reject(Fault::RecordTooLong, &[]);
         } else if record.splits.is_empty() {
             // A line that lacks only its end mark is whole, and one that lacks more is rejected as cut short.
             unwrapper.text(&record.line);
         } else {
             let parts: Vec<_> = record.splits.into_values().collect();
-            match if complete { gke_split::merge(&parts) } else { Err(PIECE_MISSING.into()) } {
+            match if complete { gke_split::merge(&parts) } else { Err(Fault::PieceMissing) } {
                 Ok(entry) => unwrapper.record(entry.as_bytes()),
-                Err(reason) => unwrapper.reject(reason, &parts.concat()),
+                Err(fault) => unwrapper.reject(fault, &parts.concat()),
             }
         }
-        out.append(&mut batch.entries);
+        out.append(&mut decoded.entries);
     }
 }

@@ -7,27 +7,35 @@
 //! many threads: a [`Splitter`] fills a [`Chunk`], any thread decodes that to a [`Batch`], and a [`Joiner`] takes the
 //! batches in order.
 
+mod chunk;
 mod decoder;
 mod details;
 mod entry;
 mod envelopes;
 mod event;
+mod fault;
 mod framing;
 mod joiner;
 mod json;
+mod klog;
 mod limits;
 mod lines;
+mod loss;
 mod native;
 mod needle;
 mod options;
+mod piece;
 mod splitter;
+mod time;
 mod unpack;
 mod unwrap;
 
+pub use chunk::{Batch, Chunk};
 pub use decoder::Decoder;
 pub use entry::{Entry, Filter, Head, Need, Record, Reject};
 pub use event::{Event, Micros, ObjectRef, Stage, Verb};
-pub use joiner::{Batch, Joiner};
+pub use joiner::Joiner;
+pub use loss::Loss;
 pub use needle::Needle;
 pub use options::Options;
-pub use splitter::{Chunk, Splitter};
+pub use splitter::Splitter;

@@ -14,10 +14,5 @@ pub(crate) const ENVELOPES: usize = 16;
 pub(crate) const COMPRESSIONS: usize = 4;
 /// The most rejects that one record or message gives.
 pub(crate) const REJECTS: usize = 10_000;
-
-pub(crate) const EVENT_TOO_LONG: &str = "the event is longer than the limit of 16 MiB";
-pub(crate) const RECORD_TOO_LONG: &str = "the record is too long: the limit is 16 MiB, or 32 MiB with its envelope";
-pub(crate) const TOO_DEEP: &str = "the event is nested deeper than the limit of 128 levels";
-pub(crate) const UNPACKS_TOO_FAR: &str = "the compressed data unpacks to more than the limit of 64 MiB";
-pub(crate) const TOO_MANY_ENVELOPES: &str = "the record is wrapped in more than the limit of 16 envelopes";
-pub(crate) const TOO_MANY_REJECTS: &str = "the batch has more than 10,000 bad records; the rest of it was not read";
+/// The most fields and items that one parse gives. Those within a body do not count.
+pub(crate) const VALUES: usize = 500_000;

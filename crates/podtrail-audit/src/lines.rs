@@ -2,33 +2,57 @@
 
 use memchr::memmem;
 
-use crate::joiner::Part;
-use crate::unwrap::{Outcome, Unwrapper};
-use crate::{Record, Reject, envelopes};
+use crate::envelopes::eks;
+use crate::fault::Fault;
+use crate::klog::{self, begins_like};
+use crate::piece::Part;
 
 const LONGEST_PREFIX: usize = 512;
 
-pub(crate) fn read(unwrapper: &mut Unwrapper<'_>, line: &[u8]) -> Outcome {
+pub(crate) enum Line<'a> {
+    /// A record that a collector has put something before.
+    Prefixed(&'a [u8]),
+    /// Text from an export whose lines may come in any order.
+    Exported(&'a [u8]),
+    /// A container runtime's piece of a line, and its stream.
+    Piece(String, Part, &'a [u8]),
+    OtherLog,
+}
+
+pub(crate) fn read(line: &[u8]) -> Result<Line<'_>, Fault> {
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     let (first, after_first) = split_word(line);
     let (second, after_second) = split_word(after_first);
-    let dated = is_date(first);
+    let dated = begins_like(first, b"9999-99-99T99:99");
     if let (true, b"stdout" | b"stderr", (tag, text)) = (dated, second, split_word(after_second))
         && let [flag @ (b'P' | b'F')] | [flag @ (b'P' | b'F'), b':', ..] = tag
     {
         let part = if *flag == b'P' { Part::Partial } else { Part::Final };
-        return unwrapper.line_piece(String::from_utf8_lossy(second).into(), part, text);
+        return Ok(Line::Piece(String::from_utf8_lossy(second).into(), part, text));
     }
     // `aws logs tail` puts the time and the stream before each message, or on a line of their own.
     let stream = if dated { str::from_utf8(second).unwrap_or_default() } else { "" };
-    let heading = stream.starts_with(envelopes::EKS_AUDIT_STREAM) && after_second.trim_ascii().is_empty();
-    if heading || envelopes::is_other_eks_stream(stream) || [line, after_first].into_iter().any(is_component_log) {
-        unwrapper.emit(Record::Foreign);
-        return Ok(());
+    let heading = stream.starts_with(eks::AUDIT_STREAM) && after_second.trim_ascii().is_empty();
+    if heading || eks::is_other_stream(stream) || [line, after_first].into_iter().any(klog::is_message) {
+        return Ok(Line::OtherLog);
     }
-    let start = prefix_length(line).ok_or_else(|| Reject::alien(describe(line)))?;
-    unwrapper.record(&line[start..]);
-    Ok(())
+    if let Some(text) = after_labels(after_first).filter(|_| dated) {
+        return Ok(Line::Exported(text));
+    }
+    let start = prefix_length(line).ok_or_else(|| Fault::OtherFormat(describe(line)))?;
+    // CloudWatch's export to S3 writes milliseconds. logcli pads its lines even where it prints no labels.
+    let exported = begins_like(line, b"9999-99-99T99:99:99.999Z {") || (dated && second.is_empty());
+    Ok(if exported { Line::Exported(&line[start..]) } else { Line::Prefixed(&line[start..]) })
+}
+
+/// What follows a stream's labels, as Loki's logcli prints them: `{job="audit", node="a"}`.
+fn after_labels(text: &[u8]) -> Option<&[u8]> {
+    let length = match text {
+        [b'{', b'}', b' ', ..] => 3,
+        [b'{', b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => memmem::find(text, b"\"} ")? + 3,
+        _ => return None,
+    };
+    Some(text[length..].trim_ascii_start())
 }
 
 /// The length of what a collector put before a JSON object, such as a time, a host or `grep`'s file name.
@@ -43,22 +67,9 @@ fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
     memchr::memchr(b' ', text).map_or((text, &[]), |at| (&text[..at], &text[at + 1..]))
 }
 
-/// Whether `text` begins like `pattern`, in which `9` stands for any digit.
-fn begins_like(text: &[u8], pattern: &[u8]) -> bool {
-    let fits = |(byte, wanted): (&u8, &u8)| if *wanted == b'9' { byte.is_ascii_digit() } else { byte == wanted };
-    text.len() >= pattern.len() && text.iter().zip(pattern).all(fits)
-}
-
-fn is_date(word: &[u8]) -> bool {
-    begins_like(word, b"9999-99-99T99:99")
-}
-
-/// Whether `text` is a control-plane component's own message: klog, a klog trace, or the EKS authenticator's.
-pub(crate) fn is_component_log(text: &[u8]) -> bool {
-    match text {
-        [b'I' | b'W' | b'E' | b'F', rest @ ..] => begins_like(rest, b"9999 99:99:99."),
-        _ => begins_like(text, b"Trace[9") || begins_like(text, b"time=\"9999-99-99T"),
-    }
+/// Whether `line` has an event in a quoted cell.
+pub(crate) fn is_csv(line: &[u8]) -> bool {
+    memmem::find(line, br#"""auditID"""#).is_some()
 }
 
 fn describe(line: &[u8]) -> &'static str {
@@ -75,7 +86,7 @@ fn describe(line: &[u8]) -> &'static str {
         }
         _ if has("\0ustar") => "a tar archive (unpack it first)",
         [b'P', b'A', b'R', b'1', ..] => "a Parquet file",
-        _ if has("\"\"auditID\"\"") => "CSV (export the log as JSON)",
+        _ if is_csv(line) => "CSV without a header that names the event's column (name that in decoding.event_field)",
         _ if start.contains(&0) || str::from_utf8(line).is_err() => "binary data",
         _ => "plain text",
     }

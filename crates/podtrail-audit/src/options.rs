@@ -1,6 +1,6 @@
 //! What a caller may choose about decoding.
 
-use crate::Filter;
+use crate::entry::Filter;
 
 /// How to decode. Start from [`Options::new`].
 #[derive(Clone, Debug)]

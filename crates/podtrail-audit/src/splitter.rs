@@ -2,49 +2,17 @@
 
 use std::io::{self, Read};
 
-use crate::Options;
-use crate::framing::{Frame, Framer, MOST_FRAMES};
-use crate::joiner::Batch;
+use crate::chunk::Chunk;
+use crate::fault::Fault;
+use crate::framing::{Framer, MOST_FRAMES};
+use crate::options::Options;
 use crate::unpack::{self, Source};
-use crate::unwrap::Unwrapper;
-
-/// How much a chunk's own compressed records may unpack to before the rest of them wait their turn.
-const UNPACKED_AT_ONCE: usize = 8 << 20;
-
-/// Whole records, not yet decoded. Use one again and again, and it keeps its memory.
-#[derive(Default)]
-pub struct Chunk {
-    /// Initialised to its full length, of which a part is in use.
-    text: Vec<u8>,
-    frames: Vec<Frame>,
-}
-
-impl Chunk {
-    /// Decodes the records. Give each chunk's batch to the source's [`crate::Joiner`], in order.
-    pub fn decode(&mut self, options: &Options) -> Batch {
-        let mut batch = Batch::default();
-        batch.entries.reserve(self.frames.len());
-        let (mut unpacked, mut done) = (0, 0);
-        while done < self.frames.len() && unpacked < UNPACKED_AT_ONCE {
-            let frame = &self.frames[done];
-            let mut unwrapper = Unwrapper::new(options, frame.line, &mut batch);
-            unwrapper.frame(&self.text, frame);
-            unpacked += unwrapper.unpacked();
-            done += 1;
-        }
-        self.frames.drain(..done);
-        if !self.frames.is_empty() {
-            batch.rest = Some(std::mem::take(self));
-        }
-        batch
-    }
-}
 
 enum Text {
     Unopened(Source<'static>),
     Open(Source<'static>),
     /// All has been read. It holds the reason if the data was damaged.
-    Ended(Option<String>),
+    Ended(Option<Fault>),
     /// All has been framed.
     Finished,
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::fault::Fault;
 use crate::limits;
 
 pub(crate) type Source<'a> = Box<dyn Read + Send + 'a>;
@@ -99,24 +100,24 @@ pub(crate) fn stream(source: Source<'_>) -> io::Result<Source<'_>> {
 }
 
 /// The reason to reject the rest of the data, or the source's own error if that is what failed.
-pub(crate) fn damage(error: io::Error) -> io::Result<String> {
+pub(crate) fn damage(error: io::Error) -> io::Result<Fault> {
     match error.downcast::<SourceFailure>() {
         Ok(SourceFailure(error)) => Err(error),
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok("the compressed data is cut short".into()),
-        Err(error) => Ok(format!("the compressed data cannot be read from here on: {error}")),
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(Fault::CompressedCutShort),
+        Err(error) => Ok(Fault::Compressed(error.to_string())),
     }
 }
 
 /// The text within `bytes`, up to `limit` of it, and the reason if that is not all.
-pub(crate) fn whole(bytes: &[u8], limit: usize) -> (Cow<'_, [u8]>, Option<String>) {
+pub(crate) fn whole(bytes: &[u8], limit: usize) -> (Cow<'_, [u8]>, Option<Fault>) {
     if bytes.starts_with(b"{") {
         return (bytes.into(), None);
     }
     let mut text = Vec::new();
     let failure = match stream(Box::new(bytes)).and_then(|source| source.take(limit as u64 + 1).read_to_end(&mut text))
     {
-        Ok(length) => (length > limit).then(|| limits::UNPACKS_TOO_FAR.into()),
-        Err(error) => Some(damage(error).unwrap_or_else(|error| error.to_string())),
+        Ok(length) => (length > limit).then_some(Fault::UnpacksTooFar),
+        Err(error) => Some(damage(error).unwrap_or_else(|error| Fault::Compressed(error.to_string()))),
     };
     (text.into(), failure)
 }

@@ -1,52 +1,64 @@
 //! Takes one record out of its envelopes, layer by layer, until each event in it has been read.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
-use crate::framing::{Content, Frame, Framer, MOST_FRAMES, salvage, yaml};
-use crate::joiner::{Batch, Part, Piece};
-use crate::json::{self, Json, Object};
-use crate::{Entry, Options, Record, Reject, envelopes, limits, lines, native, unpack};
+use crate::entry::{Entry, Record, Reject};
+use crate::envelopes::{self, Content, ENVELOPES, Envelope, container, gke, gke_split, otlp, rows};
+use crate::fault::Fault;
+use crate::framing::{Frame, Framed, Framer, MOST_FRAMES, PLAIN_LINE_BYTES, salvage, yaml};
+use crate::json::{self, Json};
+use crate::lines::{self, Line};
+use crate::loss::Loss;
+use crate::options::Options;
+use crate::piece::{Part, Piece};
+use crate::{klog, limits, native, unpack};
 
-/// The reason to reject a record, if there is one.
-pub(crate) type Outcome = Result<(), String>;
+/// What records have been decoded to.
+#[derive(Default)]
+pub(crate) struct Decoded {
+    pub(crate) entries: Vec<Entry>,
+    /// Each piece, after how many of the entries it came.
+    pub(crate) pieces: Vec<(usize, Piece)>,
+    /// A record was of a kind that may come in any order.
+    pub(crate) unordered: bool,
+}
 
-/// Decodes one record or message into a batch. Envelopes call it back with what they hold.
-pub(crate) struct Unwrapper<'a> {
-    pub(crate) options: &'a Options,
-    batch: &'a mut Batch,
-    position: u64,
+/// What the envelopes around a record say of it.
+#[derive(Clone, Default)]
+struct Context {
     cluster: Option<Arc<str>>,
     /// The cluster has been named, and envelopes further in do not rename it.
     cluster_is_final: bool,
+    /// Who is to blame if the record is cut short.
+    cut: Option<Loss>,
+    envelopes: usize,
+}
+
+/// Decodes one record or message.
+pub(crate) struct Unwrapper<'a> {
+    options: &'a Options,
+    out: &'a mut Decoded,
+    position: u64,
+    context: Context,
     /// The record was joined from pieces, so it cannot be a piece again.
     joined: bool,
-    envelopes: usize,
     unpacked: usize,
     rejects: usize,
 }
 
 impl<'a> Unwrapper<'a> {
-    pub(crate) fn new(options: &'a Options, position: u64, batch: &'a mut Batch) -> Self {
-        let (envelopes, unpacked, rejects) = (0, 0, 0);
-        Self {
-            options,
-            batch,
-            position,
-            cluster: None,
-            cluster_is_final: false,
-            joined: false,
-            envelopes,
-            unpacked,
-            rejects,
-        }
+    pub(crate) fn new(options: &'a Options, position: u64, out: &'a mut Decoded) -> Self {
+        Self { options, out, position, context: Context::default(), joined: false, unpacked: 0, rejects: 0 }
     }
 
     /// For a record that was joined from pieces, whose envelopes named `cluster`.
-    pub(crate) fn joined(options: &'a Options, position: u64, cluster: Option<Arc<str>>, batch: &'a mut Batch) -> Self {
-        Self { cluster_is_final: cluster.is_some(), cluster, joined: true, ..Self::new(options, position, batch) }
+    pub(crate) fn joined(options: &'a Options, position: u64, cluster: Option<Arc<str>>, out: &'a mut Decoded) -> Self {
+        let context = Context { cluster_is_final: cluster.is_some(), cluster, ..Context::default() };
+        Self { context, joined: true, ..Self::new(options, position, out) }
     }
 
     /// How many bytes the record's compressed data came to.
@@ -54,37 +66,40 @@ impl<'a> Unwrapper<'a> {
         self.unpacked
     }
 
-    /// Reads bytes that may be compressed.
+    /// Reads bytes that may be compressed, and may hold anything that a file may.
     pub(crate) fn payload(&mut self, bytes: &[u8]) {
         let (text, failure) = unpack::whole(bytes, limits::UNPACKED_BYTES.saturating_sub(self.unpacked));
         self.unpacked += text.len();
-        self.frames(&text, failure);
+        if failure.is_some() || !self.single_object(&text) {
+            self.split(Framer::new(self.options), &text, failure);
+        }
     }
 
-    /// Reads a payload that is written in base64.
-    pub(crate) fn base64(&mut self, text: &str) -> Outcome {
-        self.payload(&STANDARD.decode(text).map_err(|_| "the record's data is not valid base64")?);
-        Ok(())
-    }
-
-    /// Reads text that holds any number of records.
+    /// Reads a field's text, which holds any number of records.
     pub(crate) fn text(&mut self, text: &[u8]) {
-        if self.rejects > limits::REJECTS {
-            return;
-        }
         // A component's message can run over several lines.
-        if lines::is_component_log(text) {
-            return self.emit(Record::Foreign);
+        if klog::is_message(text) {
+            self.emit(Record::Foreign);
+        } else if !self.single_object(text) {
+            self.split(Framer::new(self.options).without_tables(), text, None);
         }
-        self.frames(text, None);
     }
 
-    fn frames(&mut self, mut text: &[u8], mut failure: Option<String>) {
-        // Most texts are one event, which needs no framing.
-        if failure.is_none() && self.rejects <= limits::REJECTS && self.read_quickly(text) {
-            return;
+    /// Reads `text` if it is one well-formed object, as most texts are. That spares it a pass of the framer.
+    fn single_object(&mut self, text: &[u8]) -> bool {
+        if self.has_given_up() || self.read_quickly(text) {
+            return true;
         }
-        let (mut framer, mut frames) = (Framer::new(self.options), Vec::new());
+        let is_short_object = text.starts_with(b"{") && text.len() <= PLAIN_LINE_BYTES;
+        let Some(Ok(object)) = is_short_object.then(|| Json::parse(text, envelopes::is_nested)) else { return false };
+        if let Err(fault) = self.nest(|this| this.object(&object)) {
+            self.reject(fault, text.trim_ascii_end());
+        }
+        true
+    }
+
+    fn split(&mut self, mut framer: Framer, mut text: &[u8], mut failure: Option<Fault>) {
+        let mut frames = Vec::new();
         loop {
             let done = framer.split(text, true, &mut frames);
             let finished = frames.len() < MOST_FRAMES;
@@ -92,7 +107,7 @@ impl<'a> Unwrapper<'a> {
                 framer.finish(done..text.len(), failure.take(), &mut frames);
             }
             frames.drain(..).for_each(|frame| self.frame(text, &frame));
-            if finished || self.rejects > limits::REJECTS {
+            if finished || self.has_given_up() {
                 return;
             }
             text = &text[done..];
@@ -102,52 +117,53 @@ impl<'a> Unwrapper<'a> {
     #[inline]
     pub(crate) fn frame(&mut self, text: &[u8], frame: &Frame) {
         match &frame.content {
-            Content::Record(range) => self.record(&text[range.clone()]),
-            Content::Line(range) => match &text[range.clone()] {
-                line if self.read_quickly(line) => {}
-                line if native::has_several_events(line) => self.frames(line, None),
-                line => self.record(line),
+            Framed::Record(range) => self.record(&text[range.clone()]),
+            Framed::Line(range) => match &text[range.clone()] {
+                line if self.single_object(line) => {}
+                line if line.starts_with(native::START) && !native::has_several_events(line) => self.record(line),
+                line => self.split(Framer::new(self.options).without_tables(), line, None),
             },
-            Content::Yaml(range) => match yaml::to_json(&text[range.clone()]) {
+            Framed::Row(header, range) => {
+                self.out.unordered = true;
+                let row = header.row(&text[range.clone()]);
+                if let Err(fault) = row.and_then(|row| row.map_or(Ok(()), |row| self.nest(|this| this.row(&row)))) {
+                    self.reject(fault, &text[range.clone()]);
+                }
+            }
+            Framed::Yaml(range) => match yaml::to_json(&text[range.clone()]) {
                 Ok(json) => self.record(json.as_bytes()),
-                Err(reason) => self.reject(reason, &text[range.clone()]),
+                Err(fault) => self.reject(fault, &text[range.clone()]),
             },
-            Content::Lost(reason) => self.reject(reason.as_ref(), &[]),
+            Framed::Lost(fault) => self.reject(fault.clone(), &[]),
         }
-    }
-
-    /// Reads a field that holds a record, as JSON or as text.
-    pub(crate) fn value(&mut self, value: Json<'_>) {
-        match value.text() {
-            Some(text) => self.text(text.as_bytes()),
-            None => self.record(value.raw().as_bytes()),
-        }
-    }
-
-    /// Reads each item of a list of records.
-    pub(crate) fn list(&mut self, list: Json<'_>) -> Outcome {
-        list.items().ok_or("the batch's records are not a list")?.into_iter().for_each(|item| self.value(item));
-        Ok(())
     }
 
     /// Reads one JSON value or one line of text. If it is bad, that is one reject.
     pub(crate) fn record(&mut self, bytes: &[u8]) {
-        if self.rejects > limits::REJECTS || self.read_quickly(bytes) {
+        if self.has_given_up() || self.read_quickly(bytes) {
             return;
         }
-        if self.envelopes == limits::ENVELOPES {
-            return self.reject(limits::TOO_MANY_ENVELOPES, bytes);
-        }
-        let outer = (self.cluster.clone(), self.cluster_is_final);
-        self.envelopes += 1;
-        if let Err(reason) = self.open(bytes) {
-            let (damaged, events) =
-                if json::is_well_formed(bytes) { (bytes, Vec::new()) } else { salvage::split(bytes) };
-            self.reject(reason, damaged.trim_ascii_end());
+        if let Err(fault) = self.nest(|this| this.open(bytes)) {
+            let is_whole = fault == Fault::TooManyEnvelopes || json::is_well_formed(bytes);
+            let (damaged, events) = if is_whole { (bytes, Vec::new()) } else { salvage::split(bytes) };
+            self.reject(fault, damaged.trim_ascii_end());
             events.into_iter().for_each(|event| self.record(event));
         }
-        self.envelopes -= 1;
-        (self.cluster, self.cluster_is_final) = outer;
+    }
+
+    /// Reads a field that holds a record, as JSON or as text.
+    fn value(&mut self, value: &Json<'_>) {
+        if let Some(record) = value.raw().and_then(|raw| native::read_escaped(raw, self.options)) {
+            return self.emit(record);
+        }
+        match (value.text(), value.raw()) {
+            (Some(text), _) => self.text(text.as_bytes()),
+            (None, Some(raw)) => self.record(raw.as_bytes()),
+            (None, None) => {
+                let read = self.nest(|this| this.container(value));
+                self.reject_if(read, value);
+            }
+        }
     }
 
     /// Reads `bytes` if they are an event in the API server's own layout.
@@ -155,46 +171,163 @@ impl<'a> Unwrapper<'a> {
         native::read_quickly(bytes, self.options).map(|record| self.emit(record)).is_some()
     }
 
-    fn open(&mut self, bytes: &[u8]) -> Outcome {
+    /// Goes one envelope further in. What is learned there holds only there.
+    fn nest(&mut self, read: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
+        if self.context.envelopes == limits::ENVELOPES {
+            return Err(Fault::TooManyEnvelopes);
+        }
+        let outer = self.context.clone();
+        self.context.envelopes += 1;
+        let outcome = read(self);
+        self.context = outer;
+        outcome
+    }
+
+    fn open(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         match bytes {
-            [b'{', ..] => self.object(&Object::parse(bytes)?),
-            [b'[', next, ..] if !next.is_ascii_alphanumeric() => envelopes::open_list(self, Json::parse(bytes)?),
-            [b'"', ..] => {
-                let text = Json::parse(bytes)?.text().ok_or("a string in the record is not valid Unicode")?;
-                self.text(text.as_bytes());
-                Ok(())
+            [b'{', ..] => self.object(&Json::parse(bytes, envelopes::is_nested)?)?,
+            [b'[', next, ..] if !next.is_ascii_alphanumeric() => self.container(&Json::parse(bytes, |_| false)?)?,
+            [b'"', ..] if !lines::is_csv(bytes) => self.value(&Json::parse(bytes, |_| false)?),
+            _ => match lines::read(bytes)? {
+                Line::Prefixed(record) => self.record(record),
+                Line::Exported(text) => {
+                    (self.out.unordered, self.context.cut) = (true, Some(Loss::CutByStore));
+                    self.text(text);
+                }
+                Line::Piece(stream, part, text) => self.line_piece(stream, part, text)?,
+                Line::OtherLog => self.emit(Record::Foreign),
+            },
+        }
+        Ok(())
+    }
+
+    fn container(&mut self, container: &Json<'_>) -> Result<(), Fault> {
+        let Some(items) = container.items() else { return self.object(container) };
+        match rows::of_list(items) {
+            Some(row) => self.object(&row)?,
+            None => items.iter().for_each(|item| self.value(item)),
+        }
+        Ok(())
+    }
+
+    /// A table's header has named the column that holds the event, so a row without it is no other program's record.
+    fn row(&mut self, row: &Json<'_>) -> Result<(), Fault> {
+        self.object(row).map_err(|fault| if let Fault::OtherFormat(_) = fault { Fault::EmptyCell } else { fault })
+    }
+
+    fn object(&mut self, record: &Json<'_>) -> Result<(), Fault> {
+        let named = self.options.cluster_field.as_deref().and_then(|field| record.get(field)?.text());
+        if let Some(name) = named.filter(|name| !name.is_empty() && !self.context.cluster_is_final) {
+            (self.context.cluster, self.context.cluster_is_final) = (Some(name.into()), true);
+        }
+        if let Some(value) = self.options.event_field.as_deref().and_then(|field| record.get(field)) {
+            self.value(value);
+            return Ok(());
+        }
+        for envelope in ENVELOPES {
+            let Some(marker) = record.get(envelope.marker) else { continue };
+            self.note(envelope, record);
+            if self.content(envelope, record, marker)? {
+                return Ok(());
             }
-            _ => lines::read(self, bytes),
+        }
+        envelopes::unknown(record)
+    }
+
+    /// Takes in what an envelope says of the records in it.
+    fn note(&mut self, envelope: &Envelope, record: &Json<'_>) {
+        self.out.unordered |= envelope.unordered;
+        self.context.cut = envelope.cut.or(self.context.cut);
+        if let Some(name) = envelope.cluster.of(record).filter(|_| !self.context.cluster_is_final) {
+            let last = self.out.entries.last().and_then(|entry| entry.cluster.as_ref());
+            self.context.cluster =
+                Some(last.filter(|last| ***last == name).map_or_else(|| name.as_str().into(), Arc::clone));
         }
     }
 
-    fn object(&mut self, object: &Object<'_>) -> Outcome {
-        let named = self.options.cluster_field.as_deref().and_then(|field| object.text(field));
-        if let Some(name) = named.filter(|name| !name.is_empty() && !self.cluster_is_final) {
-            (self.cluster, self.cluster_is_final) = (Some(name.into()), true);
+    /// Reads what an envelope holds. False if it leaves that to a later row of the table.
+    fn content(&mut self, envelope: &Envelope, record: &Json<'_>, marker: &Json<'_>) -> Result<bool, Fault> {
+        let is_other_log = envelope.is_other_log(record);
+        match envelope.content {
+            Content::Within(path) => self.within(record, path, is_other_log)?,
+            _ if is_other_log => self.emit(Record::Foreign),
+            Content::Record => self.value(marker),
+            Content::Batch => match marker.items().filter(|_| !marker.is_string()) {
+                Some(items) => items.iter().for_each(|item| self.value(item)),
+                None => return Ok(false),
+            },
+            Content::Rows(columns) => {
+                let list = |path| record.get(path).and_then(Json::items);
+                let Some((columns, rows)) = list(columns).zip(list("rows")) else { return Ok(false) };
+                for row in rows {
+                    let read = rows::of_table(columns, row).and_then(|row| self.nest(|this| this.row(&row)));
+                    self.reject_if(read, row);
+                }
+            }
+            Content::Base64 => self.base64(&marker.text().ok_or(Fault::NotBase64)?)?,
+            Content::LikelyBase64 => match marker.text() {
+                Some(text) if text.starts_with("H4sI") || text.starts_with("ey") => self.base64(&text)?,
+                _ => return Ok(false),
+            },
+            Content::Event(fields) => self.emit(fields.read(record, self.options.filter)?),
+            Content::LogEntry => match record.get("split") {
+                _ if !gke::is_kubernetes(marker)? => self.emit(Record::Foreign),
+                Some(split) => {
+                    let (key, part) = gke_split::part(split)?;
+                    self.piece(key, part, record.to_string().as_bytes())?;
+                }
+                None => self.emit(gke::event(record, marker, self.options.filter)?),
+            },
+            Content::ContainerLine => match container::piece(record, marker) {
+                Some((key, part, text)) => self.line_piece(key, part, text.as_bytes())?,
+                None => self.value(marker),
+            },
+            Content::AnyValue => self.record(otlp::to_json(record)?.as_bytes()),
+            Content::OtherLog | Content::Next => return Ok(false),
         }
-        envelopes::open(self, object)
+        Ok(true)
     }
 
-    /// Names the cluster of the events in the current record, unless a part of the name is missing.
-    pub(crate) fn name_cluster(&mut self, parts: &[&str]) {
-        if !self.cluster_is_final && parts.iter().all(|part| !part.is_empty()) {
-            self.cluster = Some(parts.join("/").to_lowercase().into());
+    /// Reads the records that the fields of `path` lead to.
+    fn within(&mut self, holder: &Json<'_>, path: &[&'static str], is_other_log: bool) -> Result<(), Fault> {
+        let Some((field, rest)) = path.split_first() else { return Ok(()) };
+        match (holder.get(field), rest) {
+            (_, []) if is_other_log => self.emit(Record::Foreign),
+            (None, []) => return Err(Fault::NoEventField(field)),
+            (Some(record), []) => self.value(record),
+            // Protobuf's JSON leaves out an empty list.
+            (None, _) => {}
+            (Some(inner), _) => {
+                for item in inner.items().unwrap_or(std::slice::from_ref(inner)) {
+                    let is_object = item.members().ok_or(Fault::Malformed(field));
+                    let read = is_object.and_then(|_| self.within(item, rest, is_other_log));
+                    self.reject_if(read, item);
+                }
+            }
         }
+        Ok(())
+    }
+
+    /// Reads a payload in base64 of either alphabet, padded or not.
+    fn base64(&mut self, text: &str) -> Result<(), Fault> {
+        let engine = if text.contains(['-', '_']) { URL_SAFE_NO_PAD } else { STANDARD_NO_PAD };
+        self.payload(&engine.decode(text.trim_end_matches('=')).map_err(|_| Fault::NotBase64)?);
+        Ok(())
     }
 
     /// Takes a piece of a record, for the joiner.
-    pub(crate) fn piece(&mut self, key: String, part: Part, text: &[u8]) -> Outcome {
+    fn piece(&mut self, key: String, part: Part, text: &[u8]) -> Result<(), Fault> {
         if self.joined {
-            return Err("the record was joined from pieces, and is itself only a piece".into());
+            return Err(Fault::PieceOfPieces);
         }
-        let piece = Piece { position: self.position, cluster: self.cluster.clone(), key, part, text: text.to_vec() };
-        self.batch.pieces.push((self.batch.entries.len(), piece));
+        let cluster = self.context.cluster.clone();
+        let piece = Piece { position: self.position, cluster, key, part, text: text.to_vec() };
+        self.out.pieces.push((self.out.entries.len(), piece));
         Ok(())
     }
 
     /// Takes a container runtime's piece of a line. Most are whole events, which need not wait for the joiner.
-    pub(crate) fn line_piece(&mut self, key: String, part: Part, text: &[u8]) -> Outcome {
+    fn line_piece(&mut self, key: String, part: Part, text: &[u8]) -> Result<(), Fault> {
         if self.joined && part == Part::Final {
             self.text(text);
             return Ok(());
@@ -210,18 +343,31 @@ impl<'a> Unwrapper<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn emit(&mut self, record: Record) {
-        self.batch.entries.push(Entry { position: self.position, cluster: self.cluster.clone(), record });
+    fn emit(&mut self, record: Record) {
+        if !self.has_given_up() {
+            self.out.entries.push(Entry { position: self.position, cluster: self.context.cluster.clone(), record });
+        }
     }
 
-    pub(crate) fn reject(&mut self, reason: impl Into<String>, bytes: &[u8]) {
-        self.rejects += 1;
-        let reason = match self.rejects {
-            ..=limits::REJECTS => reason.into(),
-            count if count == limits::REJECTS + 1 => limits::TOO_MANY_REJECTS.into(),
-            _ => return,
+    fn has_given_up(&self) -> bool {
+        self.rejects > limits::REJECTS
+    }
+
+    fn reject_if(&mut self, outcome: Result<(), Fault>, record: &Json<'_>) {
+        if let Err(fault) = outcome {
+            let raw = if self.options.keep_raw { record.to_string().into() } else { Cow::Borrowed("") };
+            self.reject(fault, raw.as_bytes());
+        }
+    }
+
+    pub(crate) fn reject(&mut self, fault: Fault, bytes: &[u8]) {
+        let fault = match (fault, self.context.cut) {
+            _ if self.rejects == limits::REJECTS => Fault::TooManyRejects,
+            (Fault::CutShort(_), Some(store)) => Fault::Lost(store),
+            (fault, _) => fault,
         };
         let raw = (self.options.keep_raw && !bytes.is_empty()).then(|| bytes.to_vec());
-        self.emit(Record::Reject(Box::new(Reject { reason, raw })));
+        self.emit(Record::Reject(Box::new(Reject { reason: fault.to_string(), raw })));
+        self.rejects += 1;
     }
 }

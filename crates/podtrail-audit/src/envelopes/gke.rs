@@ -1,122 +1,129 @@
 //! GKE: a Cloud Logging LogEntry, from which the event has to be put together again.
 
-use arcstr::Substr;
-use serde_json::Value;
+use std::borrow::Cow;
 
-use super::gke_split;
 use crate::details::Tag;
-use crate::json::{self, Json, Object};
-use crate::native::body::{self, Body};
-use crate::native::{self, Annotations};
-use crate::unwrap::{Outcome, Unwrapper};
-use crate::{Event, Head, Need, ObjectRef, Record, Stage, Verb, limits};
+use crate::entry::{Filter, Head, Need, Record};
+use crate::event::{Stage, Verb};
+use crate::fault::Fault;
+use crate::json::Json;
+use crate::native::{Annotations, Body, Parts};
+use crate::needle::Needle;
+use crate::{limits, time};
 
-/// An entry of some other log.
-pub(super) fn other_entry(unwrapper: &mut Unwrapper<'_>, _: &Object<'_>, _: Json<'_>) -> Outcome {
-    unwrapper.emit(Record::Foreign);
-    Ok(())
+const DRY_RUN_LABEL: &str = "command.gke.io/dryRun";
+
+static STATUS_KIND: Needle = Needle::new(r#""Status"#);
+
+/// Whether an entry with this payload is one of a Kubernetes API server's.
+pub(crate) fn is_kubernetes(payload: &Json<'_>) -> Result<bool, Fault> {
+    payload.members().ok_or(Fault::Malformed("protoPayload"))?;
+    Ok(payload.word("serviceName") == "k8s.io")
 }
 
-pub(super) fn audit_entry(unwrapper: &mut Unwrapper<'_>, entry: &Object<'_>, payload: Json<'_>) -> Outcome {
-    let payload = payload.object().ok_or("the entry's protoPayload is not an object")?;
-    if payload.word("serviceName") != "k8s.io" {
-        unwrapper.emit(Record::Foreign);
-        return Ok(());
+pub(crate) fn event(entry: &Json<'_>, payload: &Json<'_>, filter: Filter) -> Result<Record, Fault> {
+    if entry.size() > limits::EVENT_BYTES {
+        return Err(Fault::EventTooLong);
     }
-    let labels = entry.get("resource.labels").and_then(Json::object).unwrap_or_default();
-    unwrapper.name_cluster(&[&labels.word("project_id"), &labels.word("location"), &labels.word("cluster_name")]);
-    match entry.get("split").and_then(Json::object) {
-        Some(split) => gke_split::piece(unwrapper, entry, &split),
-        None if entry.raw().len() > limits::EVENT_BYTES => Err(limits::EVENT_TOO_LONG.into()),
-        None => event(unwrapper, entry, &payload),
-    }
-}
-
-fn event(unwrapper: &mut Unwrapper<'_>, entry: &Object<'_>, payload: &Object<'_>) -> Outcome {
-    let time = native::time(&entry.word("timestamp")).ok_or("the entry's timestamp is not an RFC 3339 time")?;
-    let method = payload.text("methodName").ok_or("the entry has no methodName")?;
+    let time = entry.get("timestamp").ok_or(Fault::Missing("timestamp"))?;
+    let time = time::exported(time).ok_or(Fault::NotTime("timestamp"))?;
+    let method = payload.get("methodName").and_then(Json::text).ok_or(Fault::Missing("methodName"))?;
     let (path, user) = (payload.word("resourceName"), payload.word("authenticationInfo.principalEmail"));
-    let operation = entry.get("operation").and_then(Json::object).unwrap_or_default();
-    let flag = |name| operation.get(name).and_then(Json::to) == Some(true);
-    let stage = if flag("first") && !flag("last") { Stage::ResponseStarted } else { Stage::ResponseComplete };
-    let (verb, object) = request(&method, &path);
-    let (code, message) = status(payload, verb, &object);
-    let ObjectRef { api_group, resource, subresource, namespace, .. } = &object;
+    let is_under_way = entry.word("operation.first") == "true" && entry.word("operation.last") != "true";
+    let stage = if is_under_way { Stage::ResponseStarted } else { Stage::ResponseComplete };
+    let (noun, verb) = method.rsplit_once('.').unwrap_or_default();
+    let (verb, target) = (Verb::parse(verb.as_bytes()), Target::of(noun, &path).unwrap_or_default());
+    let Target { api_group, api_version, resource, subresource, namespace, name } = target;
+    // BigQuery has the bodies as JSON text.
+    let request = payload.get("request").or_else(|| payload.get("requestJson"));
+    let response = payload.get("response").or_else(|| payload.get("responseJson"));
+    let (code, message) = status(payload, response, verb, subresource);
     let head = Head { stage, verb, user: &user, api_group, resource, subresource, namespace, code };
-    let need = (unwrapper.options.filter)(&head);
+    let need = filter(&head);
     if need == Need::Nothing {
-        unwrapper.emit(Record::Skipped(time));
-        return Ok(());
+        return Ok(Record::Skipped(time));
     }
+    let id = ["operation.id", "insertId"].iter().find_map(|path| entry.get(path)?.text());
+    let mut labels = Annotations::default();
+    if let Some(object) = entry.get("labels") {
+        labels.add(object, "").ok_or(Fault::Malformed("labels"))?;
+    }
+    let dry_run = labels.pairs().any(|[key, value]| key.eq_ignore_ascii_case(DRY_RUN_LABEL) && !value.is_empty());
     let mut details = String::new();
-    Tag::NoUri.write("", &mut details);
-    Tag::ApiVersion.write(path.split('/').nth(1).unwrap_or_default(), &mut details);
     Tag::SourceIp.write(&payload.word("requestMetadata.callerIp"), &mut details);
-    let audit_id = operation.text("id").or_else(|| entry.text("insertId")).ok_or("the entry has no ID")?;
-    let mut event = Box::new(Event {
-        audit_id: Substr::from([&*details, &*audit_id].concat()).substr(details.len()..),
+    let parts = Parts {
+        head,
+        audit_id: &id.ok_or(Fault::Missing("insertId"))?,
+        level: "",
         received: time,
         time,
-        user_agent: payload.word("requestMetadata.callerSuppliedUserAgent").into(),
-        stage,
-        verb,
-        user: user.into(),
-        code,
-        message: message.into(),
-        object,
-        ..Event::default()
-    });
-    if let Some(labels) = entry.get("labels") {
-        let annotations: Annotations<'_> = labels.to().ok_or("the entry's labels are not strings")?;
-        event.annotations = annotations.pairs().map(|pair| pair.map(Substr::from).into()).collect();
-        event.truncated = annotations.is_truncated();
-    }
-    if event.annotations.iter().any(|(key, value)| key == "command.gke.io/dryRun" && !value.is_empty()) {
-        event.query = "dryRun=All".into();
-    }
-    if need != Need::Metadata {
-        (event.request, event.response) = (native_body(payload.get("request"))?, native_body(payload.get("response"))?);
-    }
-    unwrapper.emit(Record::Event(event));
-    Ok(())
+        impersonated: None,
+        user_agent: &payload.word("requestMetadata.callerSuppliedUserAgent"),
+        details: &details,
+        api_version,
+        uri: if dry_run { "?dryRun=All" } else { "" },
+        name,
+        uid: "",
+        message: &message,
+        annotations: &labels,
+        bodies: [Body::of(request, need, true)?, Body::of(response, need, true)?],
+        unread: None,
+    };
+    Ok(Record::Event(parts.event()))
 }
 
-/// What a method such as `io.k8s.core.v1.pods.status.patch` did to `core/v1/namespaces/NS/pods/NAME/status`.
-fn request(method: &str, path: &str) -> (Verb, ObjectRef) {
-    let (noun, verb) = method.rsplit_once('.').unwrap_or_default();
-    let verb = Verb::parse(verb.as_bytes());
-    let path: Vec<_> = path.split('/').collect();
-    let [group, version, ref path @ ..] = path[..] else { return (verb, ObjectRef::default()) };
-    let Some((_, noun)) = noun.rsplit_once(&format!(".{version}.")) else { return (verb, ObjectRef::default()) };
-    let (resource, subresource) = noun.split_once('.').unwrap_or((noun, ""));
-    let (namespace, name) = match *path {
-        ["namespaces", namespace, kind, ref rest @ ..] if kind == resource => (namespace, rest.first()),
-        ["namespaces", ref name, ..] if resource == "namespaces" => (*name, Some(name)),
-        _ => ("", path.get(1)),
-    };
-    let object = ObjectRef {
-        api_group: if group == "core" { "" } else { group }.into(),
-        resource: resource.into(),
-        subresource: subresource.into(),
-        namespace: namespace.into(),
-        name: name.copied().unwrap_or_default().into(),
-        uid: "".into(),
-    };
-    (verb, object)
+/// The object that a request named.
+#[derive(Default)]
+struct Target<'a> {
+    api_group: &'a str,
+    api_version: &'a str,
+    resource: &'a str,
+    subresource: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+}
+
+impl<'a> Target<'a> {
+    /// From a method's noun, such as `io.k8s.core.v1.pods.status`, and `core/v1/namespaces/NS/pods/NAME/status`.
+    fn of(noun: &'a str, path: &'a str) -> Option<Self> {
+        let mut segments = path.split('/');
+        let (group, api_version) = (segments.next()?, segments.next()?);
+        let mut words = noun.rsplit('.');
+        let (resource, subresource) = match [words.next()?, words.next()?] {
+            [resource, version] if version == api_version => (resource, ""),
+            [subresource, resource] => {
+                words.next().filter(|version| *version == api_version).map(|_| (resource, subresource))?
+            }
+        };
+        let (namespace, name) = match [(); 4].map(|()| segments.next().unwrap_or_default()) {
+            ["namespaces", namespace, kind, name] if kind == resource => (namespace, name),
+            ["namespaces", name, ..] if resource == "namespaces" => (name, name),
+            [_, name, ..] => ("", name),
+        };
+        let api_group = if group == "core" { "" } else { group };
+        Some(Self { api_group, api_version, resource, subresource, namespace, name })
+    }
 }
 
 /// The HTTP status and its message: from a `Status` response, or else from the entry's gRPC status.
-fn status(payload: &Object<'_>, verb: Verb, object: &ObjectRef) -> (u16, String) {
-    let number = |value: Option<Json<'_>>| value.and_then(Json::to::<f64>).map(|number| number as u16);
-    let response = payload.get("response").and_then(Json::object).filter(|body| body.word("kind") == "Status");
-    let message =
-        response.as_ref().and_then(|body| body.text("message")).unwrap_or_else(|| payload.word("status.message"));
-    let grpc = number(payload.get("status.code")).unwrap_or_default();
-    let code = response.and_then(|body| number(body.get("code"))).unwrap_or_else(|| match grpc {
+fn status<'j>(
+    payload: &'j Json<'_>,
+    response: Option<&'j Json<'_>>,
+    verb: Verb,
+    subresource: &str,
+) -> (u16, Cow<'j, str>) {
+    let number = |text: Cow<'_, str>| text.parse::<f64>().ok().map(|number| number as u16);
+    // The search spares every other response a parse.
+    let may_be_status = |body: &&Json<'_>| body.raw().is_none_or(|raw| STATUS_KIND.find(raw).is_some());
+    let response = response.filter(may_be_status).filter(|body| body.word("kind") == "Status");
+    let message = response.and_then(|body| body.get("message")?.text());
+    let message = message.unwrap_or_else(|| payload.word("status.message"));
+    let grpc = number(payload.word("status.code")).unwrap_or_default();
+    let code = response.and_then(|body| number(body.word("code"))).unwrap_or_else(|| match grpc {
         0 if verb == Verb::Create => 201,
         0 => 200,
         // gRPC has no code for switching protocols.
-        2 if matches!(object.subresource.as_str(), "exec" | "attach" | "portforward") => 101,
+        2 if matches!(subresource, "exec" | "attach" | "portforward") => 101,
         3 if message.contains(" is invalid") => 422,
         3 | 9 | 11 => 400,
         4 => 504,
@@ -129,21 +136,5 @@ fn status(payload: &Object<'_>, verb: Verb, object: &ObjectRef) -> (u16, String)
         16 => 401,
         _ => 500,
     });
-    (code, if code < 300 && message == "OK" { String::new() } else { message.into() })
-}
-
-/// A body as the API server wrote it, before it became a protobuf `Struct`.
-fn native_body(value: Option<Json<'_>>) -> Result<Option<Substr>, String> {
-    let Some(Body::Json(text)) = value.map(|value| body::read(value.raw().into(), true)).transpose()? else {
-        return Ok(None);
-    };
-    let mut body: Value = json::parse(text.as_bytes())?;
-    if let Value::Object(members) = &mut body
-        && members.shift_remove("@type").is_some()
-        && members.is_empty()
-    {
-        return Ok(None);
-    }
-    json::restore_integers(&mut body);
-    Ok(Some(body.to_string().into()))
+    (code, if code < 300 && message == "OK" { "".into() } else { message })
 }

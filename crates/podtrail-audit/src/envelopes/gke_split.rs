@@ -2,26 +2,27 @@
 
 use serde_json::Value;
 
-use crate::joiner::Part;
-use crate::json::{self, Json, Object};
-use crate::unwrap::{Outcome, Unwrapper};
+use crate::fault::Fault;
+use crate::json::{self, Json};
+use crate::piece::Part;
 
 const MOST_SPLITS: u64 = 1024;
 
-pub(super) fn piece(unwrapper: &mut Unwrapper<'_>, entry: &Object<'_>, split: &Object<'_>) -> Outcome {
+/// The key that an entry shares with its other parts, and which part it is.
+pub(crate) fn part(split: &Json<'_>) -> Result<(String, Part), Fault> {
     // Protobuf's JSON leaves out a zero.
-    let number = |name| split.get(name).map_or(Some(0), Json::to::<u64>);
-    match (split.text("uid"), number("index"), number("totalSplits")) {
+    let number = |name| split.get(name).map_or(Some(0), |number| number.scalar()?.parse::<u64>().ok());
+    match (split.get("uid").and_then(Json::text), number("index"), number("totalSplits")) {
         (Some(uid), Some(index), Some(total)) if index < total && total <= MOST_SPLITS => {
-            unwrapper.piece(format!("split {uid}"), Part::Split { index, total }, entry.raw().as_bytes())
+            Ok((format!("split {uid}"), Part::Split { index, total }))
         }
-        _ => Err("the entry's split is malformed".into()),
+        _ => Err(Fault::Malformed("split")),
     }
 }
 
 /// The entry that `parts`, in order, were split from.
-pub(crate) fn merge(parts: &[Vec<u8>]) -> Result<String, String> {
-    let mut parts = parts.iter().map(|part| json::parse::<Value>(part));
+pub(crate) fn merge(parts: &[Vec<u8>]) -> Result<String, Fault> {
+    let mut parts = parts.iter().map(|part| json::editable(part));
     let mut entry = parts.next().transpose()?.unwrap_or_default();
     for part in parts {
         let mut part = part?;

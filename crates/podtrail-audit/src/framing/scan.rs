@@ -2,6 +2,8 @@
 //!
 //! Brackets decide while they can be trusted. A damaged value ends where the indentation says that the next begins.
 
+use wide::u8x32;
+
 /// Why a scan stopped. Each holds an index into the bytes last fed.
 #[derive(Debug, PartialEq)]
 pub(super) enum Stop {
@@ -9,7 +11,7 @@ pub(super) enum Stop {
     Closed(usize),
     /// The value was never closed, and something else begins here.
     Cut(usize),
-    /// A member of the outermost object opens a list just before here. The scan can go on.
+    /// A list opens just before here, in the outermost object or one within it. The scan can go on.
     List(usize),
 }
 
@@ -50,6 +52,11 @@ impl Scan {
         self.outer
     }
 
+    /// How many brackets are open.
+    pub(super) fn depth(&self) -> usize {
+        self.depth
+    }
+
     /// Whether the value is complete if no more bytes come.
     pub(super) fn is_closed(&self) -> bool {
         self.place == Place::AfterValue
@@ -79,9 +86,7 @@ impl Scan {
                     (self.place, at) = (Place::Structure, at - 1);
                 }
                 (Place::String, b'\\') => self.place = Place::Escape,
-                (Place::String, _) => {
-                    at += memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]).unwrap_or(bytes.len() - at);
-                }
+                (Place::String, _) => at += plain_length(&bytes[at..]),
                 (Place::Escape, _) => self.place = Place::String,
                 (Place::Margin, b' ' | b'\t') => self.indent += 1,
                 (Place::Margin, b'\r') => {}
@@ -98,7 +103,7 @@ impl Scan {
                 (Place::Structure, b'\\') => self.broken = true,
                 (Place::Structure, b'{' | b'[') => {
                     self.depth += 1;
-                    if (byte, self.depth) == (b'[', 2) {
+                    if byte == b'[' && matches!(self.depth, 2 | 3) {
                         return Some(Stop::List(at));
                     }
                 }
@@ -131,4 +136,21 @@ impl Scan {
             _ => (!keyed).then_some(Stop::Cut(at)),
         }
     }
+}
+
+/// How much of a string can be passed at once: up to a line end, its closing quote, or an escape other than `\"`.
+/// An event that is held as text has that escape every few bytes.
+fn plain_length(bytes: &[u8]) -> usize {
+    let mut at = 0;
+    while let Some(window @ [_, after @ ..]) = bytes[at..].first_chunk::<33>() {
+        let [block @ .., _] = window;
+        let find = |block: &[u8; 32], byte| u8x32::from_array(*block).simd_eq(u8x32::splat(byte)).to_bitmask();
+        let escapes = find(block, b'\\');
+        let stops = find(block, b'\n') | (escapes & !find(after, b'"')) | (find(block, b'"') & !(escapes << 1));
+        if stops != 0 {
+            return at + stops.trailing_zeros() as usize;
+        }
+        at += 32 + (escapes >> 31) as usize;
+    }
+    at + memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]).unwrap_or(bytes.len() - at)
 }

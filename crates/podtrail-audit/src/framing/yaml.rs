@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+use crate::fault::Fault;
 use crate::limits;
 
 /// The keys that an event, a list of events or a LogEntry can begin with.
 const FIRST_KEYS: &[&str] = &[
+    "ackId",
     "annotations",
     "apiVersion",
     "auditID",
@@ -43,7 +45,7 @@ pub(super) fn end(bytes: &[u8], item: bool) -> Result<usize, usize> {
 }
 
 /// A document as JSON text.
-pub(crate) fn to_json(document: &[u8]) -> Result<String, String> {
+pub(crate) fn to_json(document: &[u8]) -> Result<String, Fault> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
         budget: serde_saphyr::budget! { max_depth: limits::EVENT_DEPTH },
@@ -51,9 +53,6 @@ pub(crate) fn to_json(document: &[u8]) -> Result<String, String> {
     match serde_saphyr::from_slice_with_options::<Value>(document, options) {
         Ok(value) => Ok(value.to_string()),
         // The library's message quotes the document.
-        Err(error) => Err(match error.location() {
-            Some(place) => format!("the YAML is malformed, or too large or deep, at its line {}", place.line()),
-            None => "the YAML is malformed, or too large or deep".into(),
-        }),
+        Err(error) => Err(Fault::NotYaml { line: error.location().map(|place| place.line()) }),
     }
 }

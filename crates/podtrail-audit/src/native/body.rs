@@ -1,103 +1,114 @@
-//! Checks a request or response body before state is given it.
+//! Checks a request or response body, and undoes what shippers and log stores have done to it.
 
-use std::borrow::Cow;
+use memchr::memchr3_iter;
+use serde_json::Value;
 
-use memchr::{memchr_iter, memchr2};
-use serde::de::IgnoredAny;
+use super::{depth, skeleton};
+use crate::entry::Need;
+use crate::fault::Fault;
+use crate::json::{self, Json};
+use crate::limits;
+use crate::needle::Needle;
 
-use crate::{json, limits};
+/// The member that a body gains as a protobuf `Struct`, on GKE.
+const TYPE_KEY: &str = "@type";
+static TYPE: Needle = Needle::new(r#""@type""#);
 
 pub(crate) enum Body<'a> {
-    /// A well-formed object or array within the depth limit.
-    Json(Cow<'a, str>),
+    /// A well-formed object or array within the depth limit, in pieces.
+    Json([&'a str; 3]),
+    /// Likewise, in text of its own.
+    Rewritten(String),
     /// Something stands in its place, such as AKS's `skipped-too-big-size-object`.
-    Removed,
-    /// There is none, or it is not wanted.
+    Replaced,
     Absent,
+    /// It is not wanted now, whether or not there is one.
+    Unread,
 }
 
-/// Reads a body that sonic-rs or serde_json has already passed over.
-pub(crate) fn read(raw: Cow<'_, str>, wanted: bool) -> Result<Body<'_>, String> {
-    match raw.as_bytes() {
-        [b'{' | b'[', ..] if wanted => {
-            check_depth(&raw, limits::EVENT_DEPTH - 1)?;
-            if has_odd_escape(raw.as_bytes()) {
-                json::parse::<IgnoredAny>(raw.as_bytes())?;
-            }
-            Ok(Body::Json(raw))
+impl<'a> Body<'a> {
+    /// `was_struct` says that it has been a protobuf `Struct` or the like, in which every number is a double.
+    pub(crate) fn of(value: Option<&'a Json<'_>>, need: Need, was_struct: bool) -> Result<Self, Fault> {
+        let wanted = need != Need::Metadata;
+        match (value.filter(|value| !value.is_blank()), value.and_then(Json::raw)) {
+            // Tables and search indexes hold a body as JSON text.
+            (Some(value), _) if value.is_string() => match value.text().unwrap_or_default().trim() {
+                text if !(text.starts_with(['{', '[']) && json::is_well_formed(text.as_bytes())) => Ok(Self::Replaced),
+                _ if !wanted => Ok(Self::Unread),
+                text => Ok(match Body::check(text, was_struct)? {
+                    Body::Absent => Self::Absent,
+                    body => Self::Rewritten(body.pieces().concat()),
+                }),
+            },
+            _ if !wanted => Ok(Self::Unread),
+            (_, Some(raw)) if raw.starts_with(['{', '[']) => Self::check(raw, was_struct),
+            // One that a table has spread over its columns has lost its types, and its lists.
+            _ => Ok(Self::Absent),
         }
-        // Tables and search indexes hold a body as JSON text.
-        [b'"', ..] => match json::parse::<String>(raw.as_bytes())?.trim() {
-            "" | "null" => Ok(Body::Absent),
-            text if text.starts_with(['{', '[']) && json::is_well_formed(text.as_bytes()) => {
-                read(text.to_owned().into(), wanted)
-            }
-            _ => Ok(Body::Removed),
-        },
-        _ => Ok(Body::Absent),
+    }
+
+    fn check(text: &'a str, was_struct: bool) -> Result<Self, Fault> {
+        if !depth::is_within(text, limits::EVENT_DEPTH - 1) {
+            return Err(Fault::TooDeep);
+        }
+        if was_struct {
+            return Self::restore(text);
+        }
+        let [before, after] = skeleton::without_managed_fields(text);
+        Ok(Self::Json([before, after, ""]))
+    }
+
+    /// The body as it was before it became a `Struct`. Most need only lose their first member.
+    fn restore(text: &'a str) -> Result<Self, Fault> {
+        let typed = text.strip_prefix(r#"{"@type":""#).and_then(|rest| rest.split_once('"'));
+        let (opening, rest) = match typed {
+            Some((name, rest)) if !name.contains('\\') && rest.starts_with(',') => ("{", &rest[1..]),
+            _ => ("", text),
+        };
+        let [before, after] = skeleton::without_managed_fields(rest);
+        if ![before, after].iter().any(|piece| has_double(piece) || (opening.is_empty() && TYPE.find(piece).is_some()))
+        {
+            return Ok(Self::Json([opening, before, after]));
+        }
+        let mut body = json::editable([opening, before, after].concat().as_bytes())?;
+        if let Value::Object(members) = &mut body
+            && members.shift_remove(TYPE_KEY).is_some()
+            && members.is_empty()
+        {
+            return Ok(Self::Absent);
+        }
+        restore_integers(&mut body);
+        Ok(Self::Rewritten(body.to_string()))
+    }
+
+    pub(super) fn pieces(&self) -> [&str; 3] {
+        match self {
+            Self::Json(pieces) => *pieces,
+            Self::Rewritten(text) => [text, "", ""],
+            Self::Replaced | Self::Absent | Self::Unread => [""; 3],
+        }
     }
 }
 
-/// Whether a `\u` is followed by anything but four hexadecimal digits, which sonic-rs passes over unseen.
-pub(super) fn has_odd_escape(json: &[u8]) -> bool {
-    let is_odd = |digits: &[u8]| !digits.iter().take(4).all(u8::is_ascii_hexdigit);
-    let mut passed = 0;
-    memchr_iter(b'\\', json).any(|at| {
-        let begins_escape = at >= passed;
-        passed = if begins_escape { at + 2 } else { passed };
-        begins_escape && json[at + 1..].strip_prefix(b"u").is_some_and(is_odd)
+/// Whether a number may be written with a fraction or an exponent. Kubernetes' own objects have only integers.
+fn has_double(json: &str) -> bool {
+    let bytes = json.as_bytes();
+    memchr3_iter(b',', b'}', b']', bytes).any(|end| {
+        let value = bytes[..end].trim_ascii_end();
+        let digits = value.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        digits > 0 && matches!(value[..value.len() - digits], [.., b'0'..=b'9', b'.' | b'e' | b'E'] | [.., b'+'])
     })
 }
 
-/// Refuses JSON that is nested deeper than `limit`.
-pub(crate) fn check_depth(json: &str, limit: usize) -> Result<(), String> {
-    let bytes = json.as_bytes();
-    if brackets(bytes) <= limit || depth(bytes) <= limit { Ok(()) } else { Err(limits::TOO_DEEP.into()) }
-}
-
-/// Refuses an event, well formed or not, that could overflow the stack in sonic-rs, which recurses without a limit.
-pub(super) fn guard_stack(event: &str) -> Result<(), String> {
-    // A level takes about 12 KB of stack without optimisation. Real events have a few hundred brackets.
-    const SAFE_DEPTH: usize = if cfg!(debug_assertions) { limits::EVENT_DEPTH } else { 1000 };
-    if brackets(event.as_bytes()) < SAFE_DEPTH { Ok(()) } else { check_depth(event, limits::EVENT_DEPTH) }
-}
-
-/// Counts the opening brackets that are not closed at once, and one more. All but the innermost level has one, so a
-/// low count rules out deep nesting. The loop is written so that the compiler vectorises it.
-fn brackets(json: &[u8]) -> usize {
-    const BLOCK: usize = 224;
-    let occupied = |(byte, next): (&u8, &u8)| u8::from(byte | 0x20 == b'{') & u8::from(next | 0x20 != b'}');
-    let blocks = json.chunks(BLOCK).zip(json.get(1..).unwrap_or_default().chunks(BLOCK));
-    let count = |(bytes, nexts): (&[u8], _)| bytes.iter().zip(nexts).map(occupied).fold(0, u8::wrapping_add);
-    1 + blocks.map(count).map(usize::from).sum::<usize>()
-}
-
-fn depth(mut json: &[u8]) -> usize {
-    let (mut depth, mut deepest) = (0_usize, 0);
-    while let Some((byte, rest)) = json.split_first() {
-        json = rest;
-        match byte {
-            b'{' | b'[' => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
-            b'}' | b']' => depth = depth.saturating_sub(1),
-            b'"' => {
-                while let Some(at) = memchr2(b'"', b'\\', json) {
-                    let closed = json[at] == b'"';
-                    // As in sonic-rs, the four characters after `\u` cannot end the string, whatever they are.
-                    let length = if closed {
-                        1
-                    } else if json.get(at + 1) == Some(&b'u') {
-                        6
-                    } else {
-                        2
-                    };
-                    json = json.get(at + length..).unwrap_or_default();
-                    if closed {
-                        break;
-                    }
-                }
-            }
-            _ => {}
+/// Makes integers again of the whole numbers in `value`, which has been through doubles.
+fn restore_integers(value: &mut Value) {
+    match value {
+        Value::Object(members) => members.values_mut().for_each(restore_integers),
+        Value::Array(items) => items.iter_mut().for_each(restore_integers),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|double| double.fract() == 0.0 && double.abs() <= i64::MAX as f64);
+            *number = whole.map_or_else(|| number.clone(), |double| (double as i64).into());
         }
+        _ => {}
     }
-    deepest
 }

@@ -2,7 +2,9 @@
 
 use wide::u8x32;
 
-use crate::{Head, Needle, Stage, Verb};
+use crate::entry::Head;
+use crate::event::{Stage, Verb};
+use crate::needle::Needle;
 
 static STATUS_END: Needle = Needle::new(r#"},"re"#);
 

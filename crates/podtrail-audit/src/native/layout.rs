@@ -7,7 +7,9 @@
 use memchr::{memchr, memrchr_iter};
 
 use super::cursor::{Cursor, Front};
-use crate::{Filter, Need, Needle, json};
+use crate::entry::{Filter, Need};
+use crate::json;
+use crate::needle::Needle;
 
 /// How the API server begins every line of its log.
 pub(crate) const START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/"#;
@@ -16,7 +18,7 @@ pub(super) const RESPONSE: &str = r#","responseObject":"#;
 const ANNOTATIONS: &str = r#","annotations":"#;
 const TIME_LENGTH: usize = "2006-01-02T15:04:05.000000Z".len();
 
-static AUDIT_ID: Needle = Needle::new(r#""auditID""#);
+static AUDIT_ID: Needle = Needle::new("auditID");
 
 /// Whether `text` may hold more than one event.
 pub(crate) fn has_several_events(text: &[u8]) -> bool {
@@ -31,7 +33,7 @@ pub(super) struct Layout<'a> {
     pub(super) front: Front<'a>,
     /// All the text before the bodies.
     pub(super) before: &'a str,
-    /// With their keys.
+    /// With their keys. They and `text` may still be escaped.
     pub(super) bodies: &'a str,
     pub(super) received: &'a str,
     pub(super) staged: &'a str,
@@ -52,13 +54,18 @@ impl<'a> Layout<'a> {
         };
         let (timed, staged) = strip_time(timed, r#","stageTimestamp":""#)?;
         let (bodies, received) = strip_time(timed, r#","requestReceivedTimestamp":""#)?;
-        // Other keys could stand among the bodies, so the head must be whole without them.
         let is_body = bodies.starts_with(REQUEST) || bodies.starts_with(RESPONSE);
-        let whole_head = is_body && front.head.code != 0 && !front.head.resource.is_empty();
-        // The head could be that of one event, cut short, and the tail that of the next.
-        let is_one = || need == Need::Whole || AUDIT_ID.find(bodies).is_none();
         let layout = Self { need, text, front, before, bodies, received, staged, annotations };
-        (bodies.is_empty() || whole_head && is_one()).then_some(layout)
+        (bodies.is_empty() || is_body && layout.is_one_event()).then_some(layout)
+    }
+
+    /// Whether what stands before the bodies and after them belongs to one event, and says all that its head does.
+    #[inline]
+    pub(super) fn is_one_event(&self) -> bool {
+        // Other keys could stand among the bodies, so the head must be whole without them.
+        let whole_head = self.front.head.code != 0 && !self.front.head.resource.is_empty();
+        // The head could be that of one event, cut short, and the tail that of the next.
+        whole_head && (self.need == Need::Whole || AUDIT_ID.find(self.bodies).is_none())
     }
 }
 

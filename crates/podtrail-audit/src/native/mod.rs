@@ -1,53 +1,45 @@
-//! The audit event itself, as `audit.k8s.io` defines it.
+//! The audit event itself: in the API server's own layout, in any other, and under other names for its fields.
 
 mod annotations;
-pub(crate) mod body;
+mod body;
 mod cursor;
+mod depth;
+mod escaped;
+mod fields;
 mod layout;
-mod packed;
 mod parts;
+mod quick;
 mod recent;
+mod requester;
 mod skeleton;
-mod sound;
-mod time;
-mod user;
-mod wire;
+mod syntax;
 
 pub(crate) use annotations::Annotations;
+pub(crate) use body::Body;
+pub(crate) use escaped::read_escaped;
+pub(crate) use fields::Fields;
 pub(crate) use layout::{START, has_several_events};
-pub(crate) use time::time;
+pub(crate) use parts::Parts;
+pub(crate) use quick::read_quickly;
 
-use crate::{Filter, Need, Options, Record, limits};
-use layout::Layout;
-use wire::Wire;
+use crate::entry::{Need, Record, Reject};
+use crate::event::Event;
+use crate::fault::Fault;
+use crate::json::{self, Json};
 
-/// Reads an event of any layout.
-pub(crate) fn read(text: &str, filter: Filter) -> Result<Record, String> {
-    if text.len() > limits::EVENT_BYTES {
-        return Err(limits::EVENT_TOO_LONG.into());
+impl Event {
+    /// Reads one audit event whole from its JSON text, with no envelope. The text may be quoted as a JSON string.
+    pub fn from_json(text: &str) -> Result<Event, Reject> {
+        let text = json::unescape(text).unwrap_or(text.into());
+        let read = || Fields::NATIVE.read(&Json::parse(text.as_bytes(), |_| false)?, |_| Need::Whole);
+        match read().map_err(|fault: Fault| Reject { reason: fault.to_string(), raw: None })? {
+            Record::Event(event) => Ok(*event),
+            _ => unreachable!("the filter asks for every event"),
+        }
     }
-    body::guard_stack(text)?;
-    Wire::parse(text)?.record(filter)
-}
 
-/// Reads an event that is laid out as the API server writes it, parsing no more than the filter needs.
-/// Anything else gives `None`, and is left to [`read`]: so does damage, and any event if a field must name its cluster.
-pub(crate) fn read_quickly(bytes: &[u8], options: &Options) -> Option<Record> {
-    let Options { cluster_field: None, filter, .. } = *options else { return None };
-    let bytes = bytes.trim_ascii_end();
-    // Most of what is not an event is turned away before its whole length is looked at.
-    if bytes.len() > limits::EVENT_BYTES || !(bytes.starts_with(START) || bytes.starts_with(br#"{"level":"#)) {
-        return None;
+    /// The whole event, if [`Need::Later`] left a part of it unread.
+    pub fn read_whole(&self) -> Result<Option<Event>, Reject> {
+        self.unread.as_deref().map(Self::from_json).transpose()
     }
-    let text = simdutf8::basic::from_utf8(bytes).ok()?;
-    let layout = Layout::of(text, filter)?;
-    match layout.need {
-        Need::Nothing => time(layout.staged).map(Record::Skipped),
-        _ => parts::event(&layout).map(Record::Event),
-    }
-}
-
-/// Whether an audit policy's level leaves the bodies out.
-fn lacks_bodies(level: &str) -> bool {
-    matches!(level, "Metadata" | "None")
 }

@@ -1,122 +1,122 @@
-//! Makes an event of the parts that vector search has found.
+//! Makes an event of its parts, and gives its strings one allocation.
 //!
-//! Plain strings are taken as they stand. Every other part that is used is parsed, unless the same text has been.
+//! One thread makes an event and another reads and frees it, so each allocation costs both a cache miss.
 
 use std::cell::RefCell;
 
-use memchr::memchr;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::Value;
+use arcstr::{ArcStr, Substr};
 
-use super::cursor::Front;
-use super::layout::{Layout, REQUEST, RESPONSE};
-use super::packed::Loose;
-use super::recent::Recent;
-use super::user::{self, User};
-use super::{Annotations, lacks_bodies, skeleton, sound, time};
-use crate::json::Text;
-use crate::{Event, Need, Needle};
+use super::annotations::Annotations;
+use super::body::Body;
+use crate::details::Tag;
+use crate::entry::Head;
+use crate::event::{Event, Micros, ObjectRef, Verb};
 
-static IMPERSONATED: Needle = Needle::new(r#""impersonatedUser""#);
-static RESPONSE_KEY: Needle = Needle::new(RESPONSE);
-
-thread_local! {
-    static CLIENTS: RefCell<Recent<Client>> = RefCell::new(Recent::new());
-    static ANNOTATIONS: RefCell<Recent<Annotations<'static>>> = RefCell::new(Recent::new());
+/// An event whose strings are still borrowed. What the log lacks is empty.
+pub(crate) struct Parts<'a> {
+    pub(crate) head: Head<'a>,
+    pub(crate) audit_id: &'a str,
+    pub(crate) level: &'a str,
+    pub(crate) received: Micros,
+    pub(crate) time: Micros,
+    pub(crate) impersonated: Option<&'a str>,
+    pub(crate) user_agent: &'a str,
+    /// The details of the user and the source, as [`Tag`] writes them.
+    pub(crate) details: &'a str,
+    pub(crate) api_version: &'a str,
+    /// Only a query, from its `?`, if the log has no URI but tells that much.
+    pub(crate) uri: &'a str,
+    pub(crate) name: &'a str,
+    pub(crate) uid: &'a str,
+    pub(crate) message: &'a str,
+    pub(crate) annotations: &'a Annotations<'a>,
+    /// The request and the response.
+    pub(crate) bodies: [Body<'a>; 2],
+    pub(crate) unread: Option<&'a str>,
 }
 
-/// The fields from `user` to `userAgent`.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct ClientFields {
-    user: User,
-    impersonated_user: Option<User>,
-    #[serde(rename = "authenticationMetadata")]
-    _authentication: Option<IgnoredAny>,
-    #[serde(rename = "sourceIPs", default)]
-    source_ips: Value,
-    user_agent: Option<String>,
-}
-
-struct Client {
-    impersonated: Option<String>,
-    user_agent: Option<String>,
-    details: String,
-}
-
-impl Client {
-    fn parse(members: &str) -> Option<Self> {
-        let ClientFields { user, impersonated_user, source_ips, user_agent, .. } =
-            sound::parse(&["{", members, "}"].concat())?;
-        let details = user::details(impersonated_user.as_ref().unwrap_or(&user), &source_ips);
-        Some(Self {
-            impersonated: impersonated_user.map(|user| user.username.unwrap_or_default()),
-            user_agent,
-            details,
+impl Parts<'_> {
+    pub(crate) fn event(&self) -> Box<Event> {
+        thread_local!(static BUFFER: RefCell<String> = RefCell::default());
+        let Self { head, annotations, .. } = *self;
+        let query = memchr::memchr(b'?', self.uri.as_bytes()).map_or("", |mark| &self.uri[mark + 1..]);
+        let user = self.impersonated.unwrap_or(head.user);
+        let named = [head.api_group, head.resource, head.subresource, head.namespace, self.name, self.uid];
+        let told = [self.audit_id, user, query, self.message, self.user_agent];
+        let bodies = self.bodies.each_ref().map(Body::pieces);
+        let mut taken = 0;
+        let text = BUFFER.with_borrow_mut(|buffer| {
+            buffer.clear();
+            self.write_details(buffer);
+            taken = buffer.len();
+            buffer.extend(told);
+            buffer.extend(named);
+            buffer.extend(annotations.pairs().flatten());
+            buffer.extend(bodies.as_flattened().iter().copied());
+            ArcStr::from(buffer.as_str())
+        });
+        let mut take = |length: usize| {
+            taken += length;
+            text.substr(taken - length..taken)
+        };
+        let present = |text: Substr| Some(text).filter(|text| !text.is_empty());
+        // The fields stand in the order of their text.
+        Box::new(Event {
+            audit_id: take(self.audit_id.len()),
+            user: take(user.len()),
+            query: take(query.len()),
+            message: take(self.message.len()),
+            user_agent: take(self.user_agent.len()),
+            object: ObjectRef {
+                api_group: take(head.api_group.len()),
+                resource: take(head.resource.len()),
+                subresource: take(head.subresource.len()),
+                namespace: take(head.namespace.len()),
+                name: take(self.name.len()),
+                uid: take(self.uid.len()),
+            },
+            annotations: annotations.pairs().map(|[key, value]| (take(key.len()), take(value.len()))).collect(),
+            request: present(take(bodies[0].map(str::len).iter().sum())),
+            response: present(take(bodies[1].map(str::len).iter().sum())),
+            unread: self.unread.map(Substr::from),
+            stage: head.stage,
+            verb: head.verb,
+            received: self.received,
+            time: self.time,
+            impersonator: self.impersonated.map(|_| head.user.into()),
+            code: head.code,
+            metadata_only: self.is_metadata_only(),
+            truncated: annotations.is_truncated() || self.has_replaced_body(),
         })
     }
-}
 
-#[derive(Default, Deserialize)]
-struct Status<'a> {
-    #[serde(borrow, default)]
-    message: Text<'a>,
-}
-
-/// None if a part is damaged, or is not what the API server would write there.
-pub(super) fn event(layout: &Layout<'_>) -> Option<Box<Event>> {
-    let Front { head, level, audit_id, uri, name, uid, api_version, client, status } = layout.front;
-    if layout.before.bytes().fold(u8::MAX, u8::min) < b' ' {
-        return None;
+    fn write_details(&self, buffer: &mut String) {
+        if self.has_replaced_body() {
+            Tag::BodyReplaced.write("", buffer);
+        } else if self.lacks_bodies() {
+            Tag::BodiesLeftOut.write("", buffer);
+        }
+        Tag::ApiVersion.write(self.api_version, buffer);
+        if matches!(self.uri.as_bytes(), [] | [b'?', ..]) {
+            Tag::NoUri.write("", buffer);
+        }
+        buffer.push_str(self.details);
     }
-    let client = CLIENTS.with_borrow_mut(|recent| recent.get(client, || Client::parse(client)))?;
-    let written = layout.annotations.unwrap_or("{}");
-    let read = || sound::parse(written).map(Annotations::into_owned);
-    let annotations = ANNOTATIONS.with_borrow_mut(|recent| recent.get(written, read))?;
-    let Text(uri) = match memchr(b'\\', uri.as_bytes()) {
-        Some(_) => sound::parse(uri)?,
-        None => Text(uri[1..uri.len() - 1].into()),
-    };
-    let status: Status<'_> = status.map_or(Some(Status::default()), sound::parse)?;
-    let (bodies, unread) = match layout.need {
-        _ if layout.bodies.is_empty() => Default::default(),
-        Need::Later if has_only_bodies(layout, &client) => (Default::default(), Some(layout.text)),
-        Need::Later | Need::Whole => (bodies(layout.bodies)?, None),
-        Need::Metadata | Need::Nothing => has_only_bodies(layout, &client).then(Default::default)?,
-    };
-    let loose = Loose {
-        head,
-        audit_id,
-        received: time(layout.received)?,
-        time: time(layout.staged)?,
-        impersonated: client.impersonated.as_deref(),
-        requester: &client.details,
-        api_version,
-        user_agent: client.user_agent.as_deref().unwrap_or_default(),
-        uri: &uri,
-        name,
-        uid,
-        message: &status.message.0,
-        annotations: &annotations,
-        metadata_only: lacks_bodies(level),
-        bodies,
-        unread,
-    };
-    Some(loose.pack())
-}
 
-/// The request and the response, if both are sound and nothing else stands with them.
-fn bodies<'a>(text: &'a str) -> Option<[[&'a str; 2]; 2]> {
-    let (request, response) = text.split_at(RESPONSE_KEY.find(text).unwrap_or(text.len()));
-    let check =
-        |text: &'a str, key| if text.is_empty() { Some([""; 2]) } else { skeleton::check(text.strip_prefix(key)?) };
-    Some([check(request, REQUEST)?, check(response, RESPONSE)?])
-}
+    fn is_metadata_only(&self) -> bool {
+        matches!(self.level, "Metadata" | "None")
+    }
 
-/// Whether the bodies can be left unread: they are no stand-ins, and no field that is used can be among them.
-fn has_only_bodies(layout: &Layout<'_>, client: &Client) -> bool {
-    let objects = layout.bodies.ends_with('}') && !layout.bodies.starts_with(r#","requestObject":""#);
-    let all_found = layout.annotations.is_some() && client.user_agent.is_some();
-    objects && all_found && IMPERSONATED.find(layout.bodies).is_none()
+    fn has_replaced_body(&self) -> bool {
+        self.bodies.iter().any(|body| matches!(body, Body::Replaced))
+    }
+
+    /// Whether the API server is sure to have logged a body, and there is none.
+    fn lacks_bodies(&self) -> bool {
+        matches!(self.bodies, [Body::Absent, Body::Absent])
+            && matches!((self.head.verb, self.head.subresource), (Verb::Create | Verb::Update, ""))
+            && matches!(self.head.code, 200 | 201)
+            && !self.is_metadata_only()
+            && !self.annotations.is_truncated()
+    }
 }

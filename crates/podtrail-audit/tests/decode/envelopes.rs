@@ -34,6 +34,27 @@ fn a_gke_entry_looks_like_a_native_event() {
 }
 
 #[test]
+fn a_row_of_bigquery_gives_the_event_of_its_entry() {
+    let request = json!({"kind": "Pod", "@type": "core.k8s.io/v1.Pod", "spec": {"priority": 2.0}});
+    let labels = json!({
+        "authorization.k8s.io/decision": "forbid", "pod-security.kubernetes.io/enforce-policy": "baseline:latest",
+        "mutation.webhook.admission.k8s.io/round_0_index_1": "{}", "command.gke.io/dryrun": "All",
+    });
+    let entry = with(&create(json!({"request": request, "status": {"code": 7}})), json!({"labels": labels}));
+    let mut row = create(json!({"requestJson": request.to_string(), "responseJson": null, "status": {"code": "7"}}));
+    row["protopayload_auditlog"] = row["protoPayload"].take();
+    row["timestamp"] = "1970-01-01 00:00:01.5 UTC".into();
+    row["labels"] = json!({"audit_k8s_io_truncated": null});
+    for (key, value) in labels.as_object().unwrap() {
+        row["labels"][key.replace(['.', '/', '-'], "_")] = value.clone();
+    }
+    let event = only_event(row.to_string());
+    assert_eq!(event, only_event(entry.to_string()));
+    assert_eq!(event.request.as_deref(), Some(r#"{"kind":"Pod","spec":{"priority":2}}"#));
+    assert_eq!((event.code, &*event.query, event.annotations.len()), (403, "dryRun=All", 4));
+}
+
+#[test]
 fn gke_methods_and_resource_names_give_the_object() {
     for (method, path, verb, wanted) in [
         ("io.k8s.core.v1.pods.create", "core/v1/namespaces/a/pods", Verb::Create, "|pods||a|"),

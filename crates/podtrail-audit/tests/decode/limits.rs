@@ -44,6 +44,19 @@ fn reading_resumes_after_an_endless_item() {
 }
 
 #[test]
+fn the_answer_to_a_search_may_be_larger_than_a_record() {
+    let padding = "a".repeat(12 << 20);
+    let hit = format!(r#"{{"padding":"{padding}","_source":{}}}"#, pod());
+    let entries = read(format!(r#"{{"took":1,"hits":{{"total":{{"value":3}},"hits":[{hit},{hit},{hit}]}}}}"#));
+    assert_eq!((events_of(&entries).len(), entries.len()), (3, 3));
+}
+
+#[test]
+fn a_record_of_endless_tiny_values_is_refused() {
+    assert_one_reject(&read(format!(r#"{{"logEvents":[{}0]}}"#, "0,".repeat(500_000))), 1, "500,000");
+}
+
+#[test]
 fn a_bomb_within_a_record_is_refused() {
     let megabyte = zstd::encode_all(&vec![b'a'; 1 << 20][..], 1).unwrap();
     let bomb = json!({"awslogs": {"data": STANDARD.encode(megabyte.repeat(5000))}});

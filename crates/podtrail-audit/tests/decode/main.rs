@@ -3,6 +3,7 @@
 mod damage;
 mod envelopes;
 mod events;
+mod exports;
 mod limits;
 mod messages;
 mod properties;

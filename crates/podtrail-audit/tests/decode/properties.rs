@@ -27,6 +27,8 @@ impl Read for Trickle {
 }
 
 static EVENTS: LazyLock<Vec<Value>> = LazyLock::new(|| events().into_iter().step_by(5).collect());
+static WITH_FIELDS: LazyLock<Vec<&String>> =
+    LazyLock::new(|| LOG.iter().filter(|line| line.contains("managedFields")).collect());
 static SHAPES: LazyLock<Vec<Vec<u8>>> =
     LazyLock::new(|| shapes::all(&EVENTS).into_iter().map(|shape| shape.2).collect());
 
@@ -103,8 +105,16 @@ fn reference(line: &str, filter: Filter) -> Record {
 
 #[track_caller]
 fn assert_agrees(line: &str, filter: Filter) {
-    let [entry] = &read_with(format!("{line}\n"), Options::new(filter))[..] else { panic!("{line}") };
-    let got = match &entry.record {
+    let wanted = reference(line, filter);
+    for record in [format!("{line}\n"), json!({"message": line}).to_string()] {
+        assert_eq!(decoded(&record, filter), wanted, "{record}");
+    }
+}
+
+/// The one entry of `line`, with what was left for later read.
+fn decoded(line: &str, filter: Filter) -> Record {
+    let [entry] = &read_with(line, Options::new(filter))[..] else { panic!("{line}") };
+    match &entry.record {
         Record::Event(event) => {
             let whole = event.read_whole().unwrap().unwrap_or_else(|| *event.clone());
             let (request, response, unread) = (whole.request.clone(), whole.response.clone(), None);
@@ -112,8 +122,7 @@ fn assert_agrees(line: &str, filter: Filter) {
             Record::Event(Box::new(canonical(whole)))
         }
         other => other.clone(),
-    };
-    assert_eq!(got, reference(line, filter), "{line}");
+    }
 }
 
 #[test]
@@ -153,6 +162,8 @@ const BAIT: &[&str] = &[
     r#","annotations":{"#,
     r#""auditID""#,
     r#","responseStatus":{"metadata":{}"#,
+    r#","requestObject":{"#,
+    r#","requestReceivedTimestamp":"#,
     r#"]},"spec":{"#,
     r#"},"status":{"#,
     r#","managedFields":["#,
@@ -206,7 +217,7 @@ fn apply(change: Change, event: &mut Value) -> Option<()> {
 }
 
 proptest! {
-    #![proptest_config(config(2000))]
+    #![proptest_config(config(1000))]
 
     #[test]
     fn the_fast_path_trusts_neither_key_order_nor_strings(line: Index, changes in prop::collection::vec(change(), 1..4)) {
@@ -219,8 +230,7 @@ proptest! {
 
     #[test]
     fn damage_is_found_in_a_used_event_whose_parts_have_been_seen(line: Index, damage in damage()) {
-        let with_fields: Vec<_> = LOG.iter().filter(|line| line.contains("managedFields")).collect();
-        for line in [*line.get(&with_fields), line.get(&LOG)] {
+        for line in [*line.get(&WITH_FIELDS), line.get(&LOG)] {
             let mut bytes = line.as_bytes().to_vec();
             only_event(&bytes);
             inflict(&mut bytes, damage);

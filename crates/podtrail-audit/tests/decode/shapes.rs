@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 pub(crate) const KLOG: &str = "I1225 10:00:00.000000       1 controller.go:615] quota admission added evaluator";
-const TIME: &str = "2026-01-02T03:04:05.678Z";
+pub(crate) const TIME: &str = "2026-01-02T03:04:05.678Z";
 const AKS: &str = "/SUBSCRIPTIONS/S1/RESOURCEGROUPS/RG/PROVIDERS/MICROSOFT.CONTAINERSERVICE/MANAGEDCLUSTERS/PROD";
 
-fn each(events: &[Value], wrap: impl Fn(&Value) -> Value) -> Vec<Value> {
+pub(crate) fn each(events: &[Value], wrap: impl Fn(&Value) -> Value) -> Vec<Value> {
     events.iter().map(wrap).collect()
 }
 
-fn text(event: &Value) -> Value {
+pub(crate) fn text(event: &Value) -> Value {
     event.to_string().into()
 }
 
@@ -44,14 +44,15 @@ fn cloudwatch(events: &[Value]) -> Vec<Vec<u8>> {
     others.into_iter().chain(audit).collect()
 }
 
-fn aks(category: &str, log: &str) -> Value {
+pub(crate) fn aks(category: &str, log: &str) -> Value {
     json!({"category": category, "resourceId": AKS, "time": TIME, "properties": {"log": format!("{log}\n"), "stream": "stdout"}})
 }
 
-fn aks_row(event: &Value, dynamic: fn(&Value) -> Value) -> Value {
+pub(crate) fn aks_row(event: &Value, dynamic: fn(&Value) -> Value) -> Value {
     json!({
         "AuditId": event["auditID"], "Level": event["level"], "Stage": event["stage"], "RequestUri": event["requestURI"],
-        "Verb": event["verb"], "UserAgent": event["userAgent"], "User": dynamic(&event["user"]),
+        "Verb": event["verb"], "UserAgent": event["userAgent"], "SourceIps": dynamic(&event["sourceIPs"]),
+        "User": dynamic(&event["user"]),
         "ObjectRef": dynamic(&event["objectRef"]), "ResponseStatus": dynamic(&event["responseStatus"]),
         "RequestObject": dynamic(&event["requestObject"]), "ResponseObject": dynamic(&event["responseObject"]),
         "Annotations": dynamic(&event["annotations"]), "RequestReceivedTime": event["requestReceivedTimestamp"],
@@ -117,7 +118,7 @@ pub(crate) fn all(events: &[Value]) -> Vec<(&'static str, Option<&'static str>, 
     let docker = |(piece, last): &(String, bool)| json!({"log": format!("{piece}{}", if *last { "\n" } else { "" }), "stream": "stdout"});
     let tagged = |(piece, last): &(String, bool)| json!({"log": piece, "stream": "stdout", "logtag": if *last { "F" } else { "P" }});
     let (eks, azure) = (Some("123/prod"), Some("s1/rg/prod"));
-    vec![
+    let deliveries = vec![
         ("no last line end", None, joined("\n").into()),
         ("sorted keys", None, lines(events.iter().cloned().map(sorted))),
         ("indented", None, lines(events.iter().map(pretty))),
@@ -201,7 +202,8 @@ pub(crate) fn all(events: &[Value]) -> Vec<(&'static str, Option<&'static str>, 
         ("Pub/Sub", None, wrapped(|event| json!({"message": {"data": STANDARD.encode(event.to_string())}}))),
         ("CRI", None, lines(pieces(events).iter().map(|piece| format!("{}\n{TIME} stderr F {KLOG}", cri(piece))))),
         ("Docker", None, lines(pieces(events).iter().map(docker))),
-    ]
+    ];
+    [deliveries, crate::exports::all(events)].concat()
 }
 
 #[test]
@@ -212,6 +214,7 @@ fn every_shape_gives_the_same_events_and_names_its_cluster() {
         let entries = read(bytes);
         assert_eq!(rejects_of(&entries), [], "{name}");
         assert!(events_of(&entries) == wanted, "{name}");
+        assert_eq!(requester(&events_of(&entries)[23]), requester(&only_event(events[23].to_string())), "{name}");
         assert_eq!(entries.last().unwrap().cluster.as_deref(), cluster, "{name}");
     }
 }

@@ -46,7 +46,7 @@ pub(crate) fn read_from(source: impl Read + Send + 'static, options: Options, si
 }
 
 pub(crate) fn read_with(bytes: impl AsRef<[u8]>, options: Options) -> Vec<Entry> {
-    read_from(Cursor::new(bytes.as_ref().to_vec()), options, 1 << 20)
+    read_from(Cursor::new(bytes.as_ref().to_vec()), options, (bytes.as_ref().len() + 1).min(1 << 20))
 }
 
 pub(crate) fn read(bytes: impl AsRef<[u8]>) -> Vec<Entry> {
@@ -82,6 +82,11 @@ pub(crate) fn events_of(entries: &[Entry]) -> Vec<Event> {
         _ => None,
     };
     entries.iter().filter_map(event).collect()
+}
+
+/// What an event tells besides its fields, which `==` does not compare.
+pub(crate) fn requester(event: &Event) -> (Vec<&str>, &str, &str, bool) {
+    (event.groups().collect(), event.source_ip(), event.api_version(), event.has_uri())
 }
 
 pub(crate) fn expected(events: &[Value]) -> Vec<Event> {

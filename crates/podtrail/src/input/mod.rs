@@ -5,23 +5,25 @@
 
 mod find;
 mod location;
+mod order;
 mod pool;
 mod sorted;
 mod survey;
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
-use podtrail_audit::{Entry, Micros, Need, Options};
+use podtrail_audit::{Entry, Loss, Micros, Need, Options};
 use tracing::warn;
 
 use crate::pipeline::reading::Input;
 use find::Found;
 use pool::{Pool, Reader};
-use sorted::Sorted;
+use sorted::{Sorted, Sorter};
 use survey::{Survey, Verdict};
 
 /// A chunk should stay in a core's cache, and one from each of many inputs should fit in memory.
@@ -29,6 +31,10 @@ const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 64 << 10..=256 << 10;
 const ALL_CHUNKS_BYTES: usize = 64 << 20;
 /// Enough to keep the decoders busy through a burst of writes, and the checks through a stretch of reads.
 const CHUNKS_AHEAD: usize = 128;
+/// How many events the surveys of all files read between them. They are read twice.
+const SURVEYED_EVENTS: usize = 16_000;
+/// The most of those that come from one pipe, whose events wait in memory.
+const PIPE_EVENTS: usize = 4000;
 
 /// One file, object or pipe that holds an audit log.
 pub(crate) struct Log {
@@ -36,14 +42,14 @@ pub(crate) struct Log {
     /// About its earliest time.
     pub(crate) start: Option<Micros>,
     /// Its events are newest first, or in no order.
-    disordered: bool,
+    needs_sort: bool,
     state: State,
 }
 
 enum State {
     Closed,
     /// Open, so that its first chunk is ready when it is wanted.
-    Primed(Reader),
+    Opened(Reader),
     Reading(Reader),
     Sorted(Sorted),
     Ended,
@@ -69,6 +75,9 @@ pub(crate) struct Logs {
     progress: ProgressBar,
     /// How many logs are being read.
     reading: usize,
+    sorter: Sorter,
+    /// What a warning has been given for.
+    losses: HashSet<Loss>,
 }
 
 impl Logs {
@@ -82,25 +91,26 @@ impl Logs {
         let found = find::all(inputs)?;
         let chunk_bytes = (ALL_CHUNKS_BYTES / found.len().max(1)).clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end());
         let (pool, progress) = (Pool::start(threads)?, ProgressBar::hidden());
-        let mut logs = Self { all: Vec::new(), pool, options, chunk_bytes, progress, reading: 0 };
+        let (sorter, losses) = (Sorter::default(), HashSet::new());
+        let mut logs = Self { all: Vec::new(), pool, options, chunk_bytes, progress, reading: 0, sorter, losses };
         let surveys = logs.survey(&found, max_disorder)?;
         let (mut any_event, mut nothing) = (false, Vec::new());
         for (found, (survey, pipe)) in found.into_iter().zip(surveys) {
             let name = &found.name;
             match survey.verdict() {
                 Verdict::Events => any_event = true,
-                Verdict::Alien(what) if found.named => {
+                Verdict::OtherFormat(what) if found.named => {
                     bail!("{name} is not a Kubernetes audit log: it looks like {what}")
                 }
-                Verdict::Alien(what) => {
+                Verdict::OtherFormat(what) => {
                     nothing
                         .push(format!("{name} is not a Kubernetes audit log and was left out: it looks like {what}"));
                     continue;
                 }
                 Verdict::NoEvents(why) => nothing.push(format!("{name} {why}")),
             }
-            let state = pipe.map_or(State::Closed, State::Primed);
-            logs.all.push(Log { found, start: survey.start(), disordered: survey.is_disordered(), state });
+            let state = pipe.map_or(State::Closed, State::Opened);
+            logs.all.push(Log { found, start: survey.start(), needs_sort: survey.needs_sort(), state });
         }
         if let (false, [only]) = (any_event, &nothing[..]) {
             bail!("found no audit event: {only}");
@@ -127,7 +137,7 @@ impl Logs {
         let mut times_only = Options::clone(&self.options);
         times_only.filter = |_| Need::Nothing;
         let times_only = Arc::new(times_only);
-        let mut surveys = Vec::new();
+        let (mut surveys, share) = (Vec::new(), SURVEYED_EVENTS / found.len().max(1));
         for group in found.chunks(self.pool.threads() * 2) {
             let open = |found: &Found| match found.location.size() {
                 Some(_) => self.pool.read(found.location.open(), &times_only, *CHUNK_BYTES.start()),
@@ -135,7 +145,13 @@ impl Logs {
             };
             for (found, mut reader) in group.iter().zip(group.iter().map(open).collect::<Vec<_>>()) {
                 let is_pipe = found.location.size().is_none();
-                let survey = Survey::take(&mut reader, is_pipe, max_disorder).with_context(|| cannot_read(found))?;
+                let survey = Survey::take(
+                    &mut reader,
+                    is_pipe,
+                    if is_pipe { share.min(PIPE_EVENTS) } else { share },
+                    max_disorder,
+                )
+                .with_context(|| cannot_read(found))?;
                 surveys.push((survey, is_pipe.then_some(reader)));
             }
         }
@@ -148,11 +164,17 @@ impl Logs {
 
     /// The next entries of the log at `index`, or `None` at its end.
     pub(crate) fn next(&mut self, index: usize) -> anyhow::Result<Option<Vec<Entry>>> {
-        self.advance(index).with_context(|| cannot_read(&self.all[index].found))
+        let entries = self.advance(index).with_context(|| cannot_read(&self.all[index].found))?;
+        for entry in entries.iter().flatten() {
+            if let Some(loss) = entry.loss().filter(|loss| self.losses.insert(*loss)) {
+                warn!("{}, first at line {}: {loss}", self.all[index].name(), entry.position);
+            }
+        }
+        Ok(entries)
     }
 
     fn advance(&mut self, index: usize) -> anyhow::Result<Option<Vec<Entry>>> {
-        if matches!(self.all[index].state, State::Closed | State::Primed(_)) {
+        if matches!(self.all[index].state, State::Closed | State::Opened(_)) {
             self.begin(index)?;
         }
         let ahead = CHUNKS_AHEAD.max(4 * self.pool.threads()).div_ceil(self.reading.max(1));
@@ -172,15 +194,15 @@ impl Logs {
     fn begin(&mut self, index: usize) -> anyhow::Result<()> {
         for coming in index..self.all.len().min(index + 1 + self.pool.threads()) {
             if matches!(self.all[coming].state, State::Closed) {
-                self.all[coming].state = State::Primed(self.reader(&self.all[coming].found));
+                self.all[coming].state = State::Opened(self.reader(&self.all[coming].found));
             }
         }
         let log = &mut self.all[index];
         log.state = match std::mem::replace(&mut log.state, State::Ended) {
-            State::Primed(mut reader) if log.disordered => {
-                State::Sorted(Sorted::of(|| reader.next(2 * self.pool.threads()))?)
+            State::Opened(mut reader) if log.needs_sort => {
+                State::Sorted(self.sorter.sort(|| reader.next(2 * self.pool.threads()))?)
             }
-            State::Primed(reader) => State::Reading(reader),
+            State::Opened(reader) => State::Reading(reader),
             other => other,
         };
         self.reading += 1;

@@ -35,7 +35,7 @@ struct Source {
     options: Arc<Options>,
     chunk_bytes: usize,
     /// Where each chunk's result will appear, in the order in which the chunks were cut.
-    turns: Sender<Receiver<io::Result<Decoded>>>,
+    results: Sender<Receiver<io::Result<Decoded>>>,
     waiting_bytes: AtomicUsize,
 }
 
@@ -43,9 +43,9 @@ impl Source {
     /// False if there was no chunk left to take.
     fn decode_next(&self) -> bool {
         thread_local!(static CHUNK: RefCell<Chunk> = RefCell::default());
-        let (result, turn) = bounded(1);
+        let (result, receiver) = bounded(1);
         let Ok(mut splitter) = self.splitter.lock() else { return false };
-        if splitter.is_finished() || self.turns.send(turn).is_err() {
+        if splitter.is_finished() || self.results.send(receiver).is_err() {
             return false;
         }
         let decoded = CHUNK.with_borrow_mut(|chunk| {
@@ -94,15 +94,17 @@ impl Pool {
 
     /// Starts on the first chunk of `bytes`.
     pub(super) fn read(&self, bytes: impl Read + Send + 'static, options: &Arc<Options>, chunk_bytes: usize) -> Reader {
-        let (turns, results) = unbounded();
+        let (sender, results) = unbounded();
         let splitter = Mutex::new(Splitter::new(bytes, options));
-        let source = Source { splitter, options: options.clone(), chunk_bytes, turns, waiting_bytes: 0.into() };
+        let source =
+            Source { splitter, options: options.clone(), chunk_bytes, results: sender, waiting_bytes: 0.into() };
         let mut reader = Reader {
             source: Some(Arc::new(source)),
             jobs: self.jobs.clone(),
             results,
             asked: 0,
             joiner: Joiner::new(options.clone()),
+            is_unordered: false,
             put_off: None,
             put_back: VecDeque::new(),
         };
@@ -120,6 +122,8 @@ pub(super) struct Reader {
     /// How many chunks are on their way.
     asked: usize,
     joiner: Joiner,
+    /// A chunk so far was of an export that promises no order.
+    pub(super) is_unordered: bool,
     put_off: Option<Batch>,
     put_back: VecDeque<Vec<Entry>>,
 }
@@ -141,6 +145,7 @@ impl Reader {
             None if self.source.is_none() => return Ok(None),
             None => self.receive(ahead)?,
         };
+        self.is_unordered |= batch.is_unordered();
         let mut entries = Vec::new();
         self.put_off = self.joiner.join(batch, &mut entries);
         if self.source.is_none() && self.put_off.is_none() {
@@ -151,9 +156,9 @@ impl Reader {
 
     fn receive(&mut self, ahead: usize) -> anyhow::Result<Batch> {
         self.decode_until(ahead, |reader| !reader.results.is_empty());
-        let turn = self.results.recv().context(FAILED)?;
-        self.decode_until(ahead, |_| !turn.is_empty());
-        let Decoded { batch, bytes, is_last } = turn.recv().context(FAILED)??;
+        let result = self.results.recv().context(FAILED)?;
+        self.decode_until(ahead, |_| !result.is_empty());
+        let Decoded { batch, bytes, is_last } = result.recv().context(FAILED)??;
         self.asked -= 1;
         if let Some(source) = &self.source {
             source.waiting_bytes.fetch_sub(bytes, Relaxed);

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
+use std::rc::{Rc, Weak};
 
 use anyhow::Context;
 use podtrail_audit::{Entry, Micros};
@@ -36,23 +37,38 @@ impl Run {
     }
 }
 
+/// Sorts the inputs of one replay. However many of them overlap in time, they share one file, and only one of them
+/// keeps a run in memory.
+#[derive(Default)]
+pub(super) struct Sorter {
+    /// It has no name, so that no other user can open it. It goes when the inputs that use it have been read.
+    file: Weak<File>,
+    /// It lives as long as an input has a run in memory.
+    in_memory: Weak<()>,
+}
+
 #[derive(Default)]
 pub(super) struct Sorted {
-    /// It has no name, so that no other user can open it and it goes when the process does.
-    file: Option<File>,
+    file: Option<Rc<File>>,
+    _in_memory: Option<Rc<()>>,
     runs: Vec<Run>,
     /// Each unfinished run's next time and index.
     heads: BinaryHeap<Reverse<(Micros, usize)>>,
 }
 
-impl Sorted {
+impl Sorter {
     /// Takes all the entries that `read` gives.
-    pub(super) fn of(read: impl FnMut() -> anyhow::Result<Option<Vec<Entry>>>) -> anyhow::Result<Self> {
-        Self::in_runs_of(RUN_BYTES, read)
+    pub(super) fn sort(&mut self, read: impl FnMut() -> anyhow::Result<Option<Vec<Entry>>>) -> anyhow::Result<Sorted> {
+        self.in_runs_of(RUN_BYTES, read)
     }
 
-    fn in_runs_of(limit: usize, mut read: impl FnMut() -> anyhow::Result<Option<Vec<Entry>>>) -> anyhow::Result<Self> {
-        let (mut sorted, mut run, mut bytes, mut latest) = (Self::default(), Vec::new(), 0, Micros::MAX);
+    fn in_runs_of(
+        &mut self,
+        limit: usize,
+        mut read: impl FnMut() -> anyhow::Result<Option<Vec<Entry>>>,
+    ) -> anyhow::Result<Sorted> {
+        let (mut sorted, mut run, mut bytes, mut latest) = (Sorted::default(), Vec::new(), 0, Micros::MAX);
+        let place = || format!("cannot sort it by time in {}", std::env::temp_dir().display());
         while let Some(entries) = read()? {
             for entry in entries {
                 latest = time(&entry).unwrap_or(latest);
@@ -60,24 +76,27 @@ impl Sorted {
                 run.push((latest, entry));
             }
             if bytes >= limit {
-                run.sort_by_key(|(time, _)| *time);
-                let place = || format!("cannot sort it by time in {}", std::env::temp_dir().display());
-                sorted.spill(&run).with_context(place)?;
-                (run, bytes) = (Vec::new(), 0);
+                self.spill(std::mem::take(&mut run), &mut sorted).with_context(place)?;
+                bytes = 0;
             }
         }
-        run.sort_by_key(|(time, _)| *time);
-        sorted.runs.push(Run { loaded: run.into(), ..Run::default() });
+        if self.in_memory.strong_count() > 0 {
+            self.spill(run, &mut sorted).with_context(place)?;
+        } else {
+            run.sort_by_key(|(time, _)| *time);
+            sorted.runs.push(Run { loaded: run.into(), ..Run::default() });
+            self.in_memory = Rc::downgrade(sorted._in_memory.insert(Rc::new(())));
+        }
         let heads = sorted.runs.iter().enumerate().filter_map(|(index, run)| Some(Reverse((run.next_time()?, index))));
         sorted.heads = heads.collect();
         Ok(sorted)
     }
 
-    fn spill(&mut self, mut entries: &[Timed]) -> anyhow::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
+    fn spill(&mut self, mut entries: Vec<Timed>, sorted: &mut Sorted) -> anyhow::Result<()> {
+        entries.sort_by_key(|(time, _)| *time);
+        let shared = self.file.upgrade().map_or_else(|| tempfile::tempfile().map(Rc::new), Ok)?;
+        self.file = Rc::downgrade(&shared);
+        let (mut file, mut entries) = (&**sorted.file.insert(shared), &entries[..]);
         let mut run = Run::default();
         while let Some((first, _)) = entries.first() {
             let mut bytes = 0;
@@ -87,14 +106,16 @@ impl Sorted {
             });
             let (block, rest) = entries.split_at(full.map_or(entries.len(), |last| last + 1));
             let json = serde_json::to_vec(block)?;
-            run.blocks.push_back(Block { first: *first, offset: file.stream_position()?, length: json.len() });
+            run.blocks.push_back(Block { first: *first, offset: file.seek(SeekFrom::End(0))?, length: json.len() });
             file.write_all(&json)?;
             entries = rest;
         }
-        self.runs.push(run);
+        sorted.runs.push(run);
         Ok(())
     }
+}
 
+impl Sorted {
     /// The next entries, or `None` at the end.
     pub(super) fn next(&mut self) -> anyhow::Result<Option<Vec<Entry>>> {
         let (mut entries, mut bytes) = (Vec::new(), 0);
@@ -103,7 +124,7 @@ impl Sorted {
         {
             let run = &mut self.runs[index];
             if run.loaded.is_empty()
-                && let (Some(block), Some(file)) = (run.blocks.pop_front(), &mut self.file)
+                && let (Some(block), Some(mut file)) = (run.blocks.pop_front(), self.file.as_deref())
             {
                 let mut json = vec![0; block.length];
                 file.seek(SeekFrom::Start(block.offset))?;
@@ -133,10 +154,17 @@ mod tests {
             Entry { position: time as u64, cluster: Some("prod".into()), record }
         };
         let scattered: Vec<_> = (0..1009).map(|index| entry(index * 400 % 1009)).collect();
-        let mut chunks = scattered.chunks(50).map(<[Entry]>::to_vec);
-        let mut sorted = Sorted::in_runs_of(3 * BLOCK_BYTES, || Ok(chunks.next())).unwrap();
-        assert!(sorted.runs.len() > 2 && sorted.runs[0].blocks.len() > 2);
-        let merged: Vec<_> = std::iter::from_fn(|| sorted.next().unwrap()).flatten().collect();
-        assert_eq!(merged, (0..1009).map(entry).collect::<Vec<_>>());
+        let mut sorter = Sorter::default();
+        let [mut large, mut small] = [3 * BLOCK_BYTES, RUN_BYTES].map(|limit| {
+            let mut chunks = scattered.chunks(50).map(<[Entry]>::to_vec);
+            sorter.in_runs_of(limit, || Ok(chunks.next())).unwrap()
+        });
+        assert!(large.runs.len() > 2 && large.runs[0].blocks.len() > 2);
+        assert!(small.runs.iter().all(|run| run.loaded.is_empty()), "a second input keeps nothing in memory");
+        assert_eq!(sorter.file.strong_count(), 2);
+        let both = std::iter::from_fn(|| large.next().unwrap().zip(small.next().unwrap()));
+        let (first, second): (Vec<_>, Vec<_>) = both.unzip();
+        let ordered: Vec<_> = (0..1009).map(entry).collect();
+        assert!(first.concat() == ordered && second.concat() == ordered);
     }
 }

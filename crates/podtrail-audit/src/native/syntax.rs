@@ -2,20 +2,20 @@
 //!
 //! Most parts differ from an earlier one only in names, times and UIDs. So what is parsed, and remembered by its hash,
 //! is a part's shape: its text with an `x` for the digits and small letters. An `x` is valid only as a plain character
-//! of a string, and there so is what it stands for. If the shape is sound, then, the text is; if not, the text is parsed.
+//! of a string, and there so is what it stands for. If the shape is valid, then, the text is; if not, the text is parsed.
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::body;
-use crate::{Needle, limits};
+use super::depth;
+use crate::limits;
+use crate::needle::Needle;
 
-/// The deepest that a sound part is nested. A spec within a skeleton within an event is still inside the limit.
+/// The deepest that a valid part is nested. A spec within a skeleton within an event is still inside the limit.
 const DEPTH: usize = (limits::EVENT_DEPTH - 1) / 2;
 const REMEMBERED: usize = 8192;
 
@@ -24,37 +24,35 @@ static SCALAR: Needle = Needle::new(r#"":x"#);
 
 thread_local!(static SHAPE: RefCell<Vec<u8>> = RefCell::default());
 
-/// Parses a sound part.
-pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
-    body::check_depth(json, DEPTH).ok()?;
-    sonic_rs::from_str(json).ok().filter(|_| !body::has_odd_escape(json.as_bytes()))
+fn parses(json: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(json).is_ok() && depth::is_within(json, DEPTH)
 }
 
-/// Whether the pieces, end to end, are sound.
-pub(super) fn is_sound(pieces: &[&str]) -> bool {
-    let has_sound_shape = SHAPE.with_borrow_mut(|shape| {
+/// Whether the pieces, end to end, are valid.
+pub(super) fn is_valid(pieces: &[&str]) -> bool {
+    let has_valid_shape = SHAPE.with_borrow_mut(|shape| {
         shape.clear();
         for piece in pieces.iter().map(|piece| piece.as_bytes()) {
             let start = shape.len();
             shape.extend(masked(piece));
             unmask_scalars(&mut shape[start..], piece);
         }
-        is_sound_shape(shape)
+        is_valid_shape(shape)
     });
-    has_sound_shape || parse::<IgnoredAny>(&pieces.concat()).is_some()
+    has_valid_shape || parses(&pieces.concat())
 }
 
 /// The same, but sooner for a part that is likely to have come before exactly as it is.
-pub(super) fn is_sound_repeat(json: &str) -> bool {
-    remembered(json.as_bytes(), || is_sound(&[json]))
+pub(super) fn is_valid_repeat(json: &str) -> bool {
+    remembered(json.as_bytes(), || is_valid(&[json]))
 }
 
-/// Whether a part is sound and has only strings, objects and lists in it.
-pub(super) fn is_sound_without_scalars(json: &str) -> bool {
+/// Whether a part is valid and has only strings, objects and lists in it.
+pub(super) fn is_valid_without_scalars(json: &str) -> bool {
     SHAPE.with_borrow_mut(|shape| {
         shape.clear();
         shape.extend(masked(json.as_bytes()));
-        is_sound_shape(shape)
+        is_valid_shape(shape)
     })
 }
 
@@ -74,11 +72,11 @@ fn unmask_scalars(shape: &mut [u8], json: &[u8]) {
     }
 }
 
-fn is_sound_shape(shape: &[u8]) -> bool {
-    remembered(shape, || simdutf8::basic::from_utf8(shape).ok().and_then(parse::<IgnoredAny>).is_some())
+fn is_valid_shape(shape: &[u8]) -> bool {
+    remembered(shape, || simdutf8::basic::from_utf8(shape).is_ok_and(parses))
 }
 
-/// Whether `json` is sound, by `check` unless that is known.
+/// Whether `json` is valid, by `check` unless that is known.
 fn remembered(json: &[u8], check: impl FnOnce() -> bool) -> bool {
     static HASHERS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
     thread_local!(static VERDICTS: RefCell<Vec<u64>> = RefCell::new(vec![0; REMEMBERED]));
@@ -89,9 +87,9 @@ fn remembered(json: &[u8], check: impl FnOnce() -> bool) -> bool {
     if known | 1 == hash | 1 {
         return known & 1 == 1;
     }
-    let is_sound = check();
-    VERDICTS.with_borrow_mut(|verdicts| verdicts[slot] = hash & !1 | u64::from(is_sound));
-    is_sound
+    let is_valid = check();
+    VERDICTS.with_borrow_mut(|verdicts| verdicts[slot] = hash & !1 | u64::from(is_valid));
+    is_valid
 }
 
 #[cfg(test)]
@@ -118,9 +116,9 @@ mod tests {
             words in prop::collection::vec(select(WORDS), 0..4),
         ) {
             let json = frame.replace('@', &words.concat());
-            let is_valid = serde_json::from_str::<IgnoredAny>(&json).is_ok();
-            prop_assert_eq!([is_sound(&[&json]), is_sound_repeat(&json)], [is_valid; 2], "{}", json);
-            prop_assert!(is_valid || !is_sound_without_scalars(&json), "{}", json);
+            let parses = serde_json::from_str::<IgnoredAny>(&json).is_ok();
+            prop_assert_eq!([is_valid(&[&json]), is_valid_repeat(&json)], [parses; 2], "{}", json);
+            prop_assert!(parses || !is_valid_without_scalars(&json), "{}", json);
         }
     }
 }

@@ -1,0 +1,61 @@
+//! Schemas that have other names for an event's fields.
+
+use crate::native::Fields;
+
+/// The columns of Log Analytics' tables AKSAudit and AKSAuditAdmin.
+pub(super) const AKS_AUDIT: Fields = Fields {
+    audit_id: &["AuditId"],
+    level: &["Level"],
+    stage: &["Stage"],
+    uri: &["RequestUri"],
+    verb: &["Verb"],
+    user: &["User"],
+    username: &["User.username"],
+    impersonated_user: &[],
+    impersonated_username: &[],
+    source_ips: &["SourceIps"],
+    user_agent: &["UserAgent"],
+    api_group: &["ObjectRef.apiGroup"],
+    api_version: &["ObjectRef.apiVersion"],
+    resource: &["ObjectRef.resource"],
+    subresource: &["ObjectRef.subresource"],
+    namespace: &["ObjectRef.namespace"],
+    name: &["ObjectRef.name"],
+    uid: &["ObjectRef.uid"],
+    code: &["ResponseStatus.code"],
+    message: &["ResponseStatus.message"],
+    request: &["RequestObject"],
+    response: &["ResponseObject"],
+    received: &["RequestReceivedTime"],
+    staged: &["StageReceivedTime", "TimeGenerated"],
+    annotations: &[("Annotations", "")],
+};
+
+/// The Open Cybersecurity Schema Framework's class API Activity, as its mapping of EKS audit logs fills it.
+pub(super) const OCSF: Fields = Fields {
+    audit_id: &["api.request.uid"],
+    level: &["metadata.log_level"],
+    stage: &["message"],
+    uri: &["http_request.url.path"],
+    verb: &["api.operation"],
+    user: &["actor.user"],
+    username: &["actor.user.name"],
+    impersonated_user: &["unmapped.impersonatedUser"],
+    impersonated_username: &["unmapped.impersonatedUser.username"],
+    source_ips: &["src_endpoint.ip"],
+    user_agent: &["http_request.user_agent"],
+    api_group: &["api.group.name"],
+    api_version: &["api.version"],
+    resource: &["resources.0.type"],
+    subresource: &[],
+    namespace: &["resources.0.namespace"],
+    name: &["resources.0.name"],
+    uid: &["resources.0.uid"],
+    code: &["api.response.code"],
+    message: &["api.response.message"],
+    request: &["api.request.data"],
+    response: &["api.response.data"],
+    received: &["start_time_dt", "start_time"],
+    staged: &["time_dt", "time"],
+    annotations: &[("unmapped", "annotations."), ("unmapped.annotations", "")],
+};

@@ -1,0 +1,108 @@
+//! JSON that is held in a JSON string has an escaped quote every five bytes or so, and a parser stops at each.
+//! Two vectorised loops take that work from it.
+
+use std::borrow::Cow;
+
+use memchr::memchr;
+use wide::u8x32;
+
+const BLOCK: usize = 32;
+
+/// `json` with two underscores for each `\"` that no backslash precedes. Those can only stand within a string, so the
+/// result is well formed exactly if `json` is, and has the same values in the same places.
+pub(super) fn mask_quotes(json: &[u8]) -> Vec<u8> {
+    let mut masked = json.to_vec();
+    let from = |start| json.get(start..).unwrap_or_default().iter().copied();
+    let around = json.iter().copied().zip(from(1)).zip(from(2).zip(from(3)));
+    let is_pair = |before, first, second| (before != b'\\') & (first == b'\\') & (second == b'"');
+    for (slot, ((earlier, before), (byte, after))) in masked.iter_mut().skip(2).zip(around) {
+        *slot = if is_pair(earlier, before, byte) | is_pair(before, byte, after) { b'_' } else { byte };
+    }
+    masked
+}
+
+/// The text of a JSON string, which is given with its quotes.
+pub(crate) fn unescape(string: &str) -> Option<Cow<'_, str>> {
+    let inner = string.strip_prefix('"')?.strip_suffix('"')?;
+    if memchr(b'\\', inner.as_bytes()).is_none() {
+        return Some(inner.into());
+    }
+    // A line of a log often keeps its end.
+    let (line, end) = inner.strip_suffix(r"\n").map_or((inner, ""), |line| (line, "\n"));
+    without_backslashes(line).map(|line| line + end).or_else(|| serde_json::from_str(string).ok()).map(Cow::Owned)
+}
+
+/// The text of a string whose escapes are all `\"`, `\\` or `\/`, each of which stands for its second character.
+fn without_backslashes(inner: &str) -> Option<String> {
+    let bytes = inner.as_bytes();
+    let (blocks, tail) = bytes.as_chunks::<BLOCK>();
+    let mut last = [0; BLOCK];
+    last[..tail.len()].copy_from_slice(tail);
+    let (mut text, mut copied) = (Vec::with_capacity(bytes.len() + BLOCK), 0);
+    for (start, block) in (0..).step_by(BLOCK).zip(blocks.iter().chain([&last])) {
+        let mut backslashes = u8x32::from_array(*block).simd_eq(u8x32::splat(b'\\')).to_bitmask();
+        while backslashes != 0 {
+            let at = start + backslashes.trailing_zeros() as usize;
+            backslashes &= backslashes - 1;
+            // It is itself escaped.
+            if at == copied && at > 0 {
+                continue;
+            }
+            bytes.get(at + 1).filter(|escaped| matches!(escaped, b'"' | b'\\' | b'/'))?;
+            let length = text.len() + at - copied;
+            // A copy of a fixed length needs no call.
+            match bytes[copied..].first_chunk::<BLOCK>() {
+                Some(run) if at - copied <= BLOCK => text.extend_from_slice(run),
+                _ => text.extend_from_slice(&bytes[copied..at]),
+            }
+            text.truncate(length);
+            copied = at + 1;
+        }
+    }
+    text.extend_from_slice(&bytes[copied..]);
+    String::from_utf8(text).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+    use serde::de::IgnoredAny;
+
+    use super::*;
+
+    const WORDS: &[&str] = &[
+        "\\",
+        "\\\"",
+        "\\\\",
+        "\"",
+        "\",\"",
+        "n",
+        "\\n",
+        "\\/",
+        "\\u00",
+        "e9",
+        "é",
+        "_",
+        "A",
+        "twenty-nine plain characters.",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_parser_would_say_the_same(words in prop::collection::vec(select(WORDS), 0..8)) {
+            let string = format!("\"{}\"", words.concat());
+            if let Ok(text) = serde_json::from_str::<String>(&string) {
+                prop_assert_eq!(unescape(&string), Some(text.into()));
+            }
+            let list = format!("[{string}]");
+            let length = |json: &[u8]| serde_json::from_slice::<Vec<IgnoredAny>>(json).ok().map(|items| items.len());
+            prop_assert_eq!(length(&mask_quotes(list.as_bytes())), length(list.as_bytes()), "{}", list);
+        }
+    }
+}
