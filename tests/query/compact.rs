@@ -3,10 +3,13 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use arrow::json::ReaderBuilder;
+use podtrail_core::Table;
+use podtrail_lake::{Lake, ShardId};
+use serde_json::{Value, json};
 
 use crate::story::{Folder, MEMORY, SYSCTL, Story, assert_has, retain_from, time};
-use crate::support::{contents, rows};
+use crate::support::{contents, expect, rows};
 
 fn ids(lake: &Folder, table: &str, column: &str) -> Vec<String> {
     let mut ids: Vec<_> =
@@ -43,6 +46,67 @@ fn retention_keeps_live_objects_and_who_is_to_blame() {
     assert_has(&lake.run(&["history", "shop", "deploy/web"]), &["dropped by retention: 1", "updated by bob"]);
     assert_has(&lake.run(&["history", "shop", "deploy/web", "--at", "now"]), &["name: app"]);
     assert_has(&lake.refuse(&["history", "shop", "deploy/web", "--at", &time(2)]), &["retention dropped"]);
+}
+
+/// Commits each row by itself, at its `time`.
+fn commit(lake: &Folder, rows: &[(Table, Value)]) {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let lake = Lake::create(lake.lake().to_str().unwrap()).await.unwrap();
+        let mut writer = lake.writer(ShardId::Topic).await.unwrap();
+        for (table, row) in rows {
+            let mut decoder = ReaderBuilder::new(table.schema()).build_decoder().unwrap();
+            decoder.serialize(&[row]).unwrap();
+            let date = row["time"].as_str().unwrap()[..10].parse().unwrap();
+            writer.append(table.name(), date, decoder.flush().unwrap().unwrap()).unwrap();
+            writer.commit(Vec::new(), Value::Null).await.unwrap();
+        }
+    });
+}
+
+#[test]
+fn retention_keeps_the_last_row_of_live_namespace_objects_and_all_spans_and_nothing_else() {
+    let change = |hour, kind: &str, name: &str, change: &str| {
+        let namespace = (kind == "LimitRange").then_some("shop");
+        let row = json!({"time": time(hour), "cluster": "c", "kind": kind, "namespace": namespace, "name": name, "change": change});
+        (Table::NamespaceRevisions, row)
+    };
+    let mut written = vec![
+        change(0, "Namespace", "shop", "created"),
+        change(1, "Namespace", "shop", "updated"),
+        change(2, "LimitRange", "shop", "created"),
+        change(3, "LimitRange", "shop", "deleted"),
+        change(4, "LimitRange", "again", "deleted"),
+        change(5, "LimitRange", "again", "created"),
+        change(30, "Namespace", "shop", "deleted"),
+    ];
+    let others = [Table::Refusals, Table::Spans, Table::Applied, Table::Deletions];
+    written.extend(others.iter().flat_map(|&table| [0, 1, 30].map(|hour| (table, json!({"time": time(hour)})))));
+    let lake = Folder::new();
+    commit(&lake, &written);
+
+    lake.run(&["compact", "--retain", &retain_from(1)]);
+    let times =
+        |table: Table| ids(&lake, table.name(), "time").iter().map(|time| time[8..13].to_owned()).collect::<Vec<_>>();
+    assert_eq!(times(Table::NamespaceRevisions), ["01T01", "01T05", "02T06"]);
+    assert_eq!(others.map(|table| times(table).len()), [1, 3, 1, 1]);
+    lake.run(&["verify"]);
+}
+
+#[test]
+fn a_dry_run_and_a_short_retention_say_what_would_go() {
+    let lake = churn().write_every(60);
+    let before = contents(&lake.lake());
+    let (foretold, warning) = expect(0, &mut lake.command(&["compact", "--retain", "3m", "--dry-run"]));
+    assert_has(&warning, &["--retain 3m is less than a day", "90d"]);
+    assert_has(&foretold, &["would drop the days before 20", "nothing was changed"]);
+    assert!(contents(&lake.lake()) == before);
+
+    let arguments = ["compact", "--retain", &retain_from(5)];
+    let foretold = lake.run(&[&arguments[..], &["--dry-run"]].concat());
+    let (done, warning) = expect(0, &mut lake.command(&arguments));
+    let (cutoff, tables) = done.split_once('\n').unwrap();
+    assert_eq!((cutoff, warning.as_str()), ("dropping the days before 2020-01-06 (UTC)", ""));
+    assert_has(&foretold, &[tables]);
 }
 
 /// Ten days, each in several files, of pods that live for seven hours.

@@ -1,32 +1,54 @@
 //! `podtrail compact`.
 
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::anyhow;
+use tracing::warn;
 
 use super::query::{ago, open};
 use crate::pipeline::{LakeArgs, Pipeline, Span};
 use crate::sink::runtime;
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Drop the days that ended longer ago than this, such as 90d. Live objects keep their latest revision and findings
     #[arg(long, value_name = "DURATION")]
     retain: Option<Span>,
+    /// Print what would be merged and dropped, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     lake: LakeArgs,
 }
 
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
     let keep_from = args.retain.map(ago).transpose().map_err(|error| anyhow!("--retain: {error}"))?;
+    let keep_from = keep_from.map(|time| time.date_naive());
     let analyst = open(&args.lake, pipeline)?;
     let mut out = std::io::stdout().lock();
-    for (table, done) in runtime().block_on(analyst.compact(keep_from.map(|time| time.date_naive())))? {
+    if let Some((Span(retain), date)) = args.retain.zip(keep_from) {
+        if retain < DAY {
+            let retain = humantime::format_duration(retain);
+            warn!("--retain {retain} is less than a day: m means minutes, so write 90d for three months");
+        }
+        writeln!(out, "{} the days before {date} (UTC)", if args.dry_run { "would drop" } else { "dropping" })?;
+    }
+    let tables = match args.dry_run {
+        true => runtime().block_on(analyst.compact_dry_run(keep_from))?,
+        false => runtime().block_on(analyst.compact(keep_from))?,
+    };
+    for (table, done) in tables {
         write!(out, "{}: files {} -> {}", table.name(), done.files_before, done.files_after)?;
-        if let Some(time) = keep_from {
-            write!(out, ", rows dropped from before {}: {}", time.date_naive(), done.rows_dropped)?;
+        if let Some(date) = keep_from {
+            write!(out, ", rows dropped from before {date}: {}", done.rows_dropped)?;
         }
         writeln!(out)?;
+    }
+    if args.dry_run {
+        writeln!(out, "this was a dry run, and nothing was changed")?;
     }
     Ok(())
 }
