@@ -68,6 +68,19 @@ pub enum Error {
     /// Rows could not be filtered.
     #[error(transparent)]
     Arrow(#[from] arrow::error::ArrowError),
+    /// Two partitions have events of one cluster.
+    #[error(
+        "the cluster `{cluster}` has events in the shards {holder} and {wanted}, which would split its state: key the \
+         topic's messages by cluster, or use `shard_by: topic`, with a new lake if this one has commits by partition"
+    )]
+    Claimed {
+        /// The cluster.
+        cluster: String,
+        /// The shard that had it first.
+        holder: ShardId,
+        /// The shard that was to have it too.
+        wanted: ShardId,
+    },
     /// A table's committed file is missing.
     #[error(
         "{path} is missing from the lake: restore it from a backup, or do without its rows with \

@@ -83,7 +83,7 @@ impl Lake {
         Ok(())
     }
 
-    async fn put_if_absent(&self, path: &Path, bytes: Bytes) -> Result<bool> {
+    pub(crate) async fn put_if_absent(&self, path: &Path, bytes: Bytes) -> Result<bool> {
         match self.store.put_opts(path, bytes.into(), PutMode::Create.into()).await {
             Ok(_) => Ok(true),
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),

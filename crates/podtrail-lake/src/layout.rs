@@ -105,6 +105,11 @@ pub(crate) fn compacting() -> Path {
     Path::from("_podtrail/compacting")
 }
 
+/// A cluster's name comes from a log, so the path has its digest.
+pub(crate) fn claim(cluster: &str) -> Path {
+    Path::from(format!("_podtrail/clusters/{}.json", Digest::of([cluster])))
+}
+
 pub(crate) fn cutoffs() -> Path {
     Path::from("_podtrail/retained-from")
 }

@@ -24,12 +24,12 @@ pub(crate) struct Head {
 }
 
 /// Which entries a log has.
-pub(crate) struct Survey {
+pub(crate) struct LogListing {
     pub(crate) present: Vec<u64>,
     pub(crate) gaps: Vec<RangeInclusive<u64>>,
 }
 
-impl Survey {
+impl LogListing {
     /// An error for each run of missing entries.
     pub(crate) fn errors(&self, shard: ShardId) -> impl Iterator<Item = Error> {
         self.gaps.iter().map(move |gap| {
@@ -91,7 +91,7 @@ impl Lake {
     }
 
     /// Lists a whole log, which other files show to have reached the commit `reached`.
-    pub(crate) async fn survey(&self, shard: ShardId, reached: u64) -> Result<Survey> {
+    pub(crate) async fn list_log(&self, shard: ShardId, reached: u64) -> Result<LogListing> {
         let reached = reached.max(self.newest_in(&layout::markers(shard)).await?);
         let mut present = self.commits_in(&layout::log(shard)).await?;
         let ends: Vec<_> = present.iter().copied().chain([reached + 1]).collect();
@@ -107,12 +107,12 @@ impl Lake {
             }
             next = end + 1;
         }
-        Ok(Survey { present, gaps })
+        Ok(LogListing { present, gaps })
     }
 
     /// Refuses a log that lacks an entry.
     pub(crate) async fn check_log(&self, shard: ShardId, reached: u64) -> Result<()> {
-        self.survey(shard, reached).await?.errors(shard).next().map_or(Ok(()), Err)
+        self.list_log(shard, reached).await?.errors(shard).next().map_or(Ok(()), Err)
     }
 
     pub(crate) async fn has_entry(&self, shard: ShardId, number: u64) -> Result<bool> {

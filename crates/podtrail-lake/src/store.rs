@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
@@ -11,23 +13,74 @@ use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
 
 use crate::{Error, Result};
 
-/// The bucket of an `s3://BUCKET/KEY` URL, and the key or prefix in it. The `AWS_*` variables configure the client.
-pub fn s3(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
-    let rest = url.strip_prefix("s3://").unwrap_or_default();
+/// The client's own limit for one request.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const FORMS: &str = "s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, az://CONTAINER/PREFIX or \
+                     abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PREFIX";
+
+/// The bucket or container of an `s3://`, `gs://`, `az://` or `abfss://` URL, and the key or prefix in it. The `AWS_*`,
+/// `GOOGLE_*` or `AZURE_*` variables configure the client. Nothing is contacted yet.
+pub fn bucket(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
-    if bucket.is_empty() {
-        return Err(unusable(url, "it is not of the form s3://BUCKET/PREFIX"));
+    let store = match scheme {
+        "s3" if !bucket.is_empty() => amazon(url, bucket)?,
+        "gs" if !bucket.is_empty() => google(url, bucket)?,
+        "az" | "abfss" if !bucket.is_empty() => azure(url, &format!("{scheme}://{bucket}"))?,
+        _ => return Err(unusable(url, format!("it is not of the form {FORMS}"))),
+    };
+    Ok((store, Path::parse(key).map_err(|cause| unusable(url, cause))?))
+}
+
+fn amazon(url: &str, bucket: &str) -> Result<Arc<dyn ObjectStore>> {
+    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+    let client = |key| builder.get_config_value(&AmazonS3ConfigKey::Client(key));
+    refuse_plain(
+        url,
+        builder.get_config_value(&AmazonS3ConfigKey::Endpoint),
+        client(ClientConfigKey::AllowHttp),
+        "AWS",
+    )?;
+    let retry = retry(client(ClientConfigKey::Timeout));
+    Ok(Arc::new(builder.with_retry(retry).build().map_err(|cause| unusable(url, cause))?))
+}
+
+fn google(url: &str, bucket: &str) -> Result<Arc<dyn ObjectStore>> {
+    let builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(bucket);
+    let retry = retry(builder.get_config_value(&GoogleConfigKey::Client(ClientConfigKey::Timeout)));
+    Ok(Arc::new(builder.with_retry(retry).build().map_err(|cause| unusable(url, cause))?))
+}
+
+fn azure(url: &str, container: &str) -> Result<Arc<dyn ObjectStore>> {
+    let builder = MicrosoftAzureBuilder::from_env().with_url(container);
+    if !container.contains('@') && builder.get_config_value(&AzureConfigKey::AccountName).is_none() {
+        return Err(unusable(url, "it does not name the storage account, so set AZURE_STORAGE_ACCOUNT_NAME"));
     }
-    // The default keeps trying for minutes, and a wrong endpoint should be reported sooner.
-    let retry = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
-    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
-    // The client would refuse each request with no hint of why.
-    let plain = builder.get_config_value(&Key::Endpoint).is_some_and(|endpoint| endpoint.starts_with("http://"));
-    if plain && builder.get_config_value(&Key::Client(ClientConfigKey::AllowHttp)).is_none_or(|on| on == "false") {
-        return Err(unusable(url, "its endpoint is plain HTTP, which needs AWS_ALLOW_HTTP=true"));
+    let client = |key| builder.get_config_value(&AzureConfigKey::Client(key));
+    refuse_plain(
+        url,
+        builder.get_config_value(&AzureConfigKey::Endpoint),
+        client(ClientConfigKey::AllowHttp),
+        "AZURE",
+    )?;
+    let retry = retry(client(ClientConfigKey::Timeout));
+    Ok(Arc::new(builder.with_retry(retry).build().map_err(|cause| unusable(url, cause))?))
+}
+
+/// Lets a request that stalls be tried three times. The default keeps trying for minutes even where each try fails at
+/// once, and a wrong endpoint should be reported sooner.
+fn retry(timeout: Option<String>) -> RetryConfig {
+    let timeout = timeout.and_then(|text| humantime::parse_duration(&text).ok()).unwrap_or(DEFAULT_TIMEOUT);
+    let retry_timeout = (timeout.saturating_mul(5) / 2).max(Duration::from_secs(20));
+    RetryConfig { max_retries: 5, retry_timeout, ..RetryConfig::default() }
+}
+
+/// The client would refuse each request with no hint of why.
+fn refuse_plain(url: &str, endpoint: Option<String>, allow_http: Option<String>, prefix: &str) -> Result<()> {
+    if endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")) && allow_http.is_none_or(|on| on == "false") {
+        return Err(unusable(url, format!("its endpoint is plain HTTP, which needs {prefix}_ALLOW_HTTP=true")));
     }
-    let store = builder.build().map_err(|cause| unusable(url, cause))?;
-    Ok((Arc::new(store), Path::parse(key).map_err(|cause| unusable(url, cause))?))
+    Ok(())
 }
 
 pub(crate) fn is_folder(location: &str) -> bool {
@@ -36,12 +89,9 @@ pub(crate) fn is_folder(location: &str) -> bool {
 
 /// A store whose root is the location. A missing folder is made if `create` is set.
 pub(crate) fn rooted(location: &str, create: bool) -> Result<Arc<dyn ObjectStore>> {
-    if location.starts_with("s3://") {
-        let (bucket, prefix) = s3(location)?;
+    if !is_folder(location) {
+        let (bucket, prefix) = bucket(location)?;
         return Ok(Arc::new(PrefixStore::new(bucket, prefix)));
-    }
-    if location.contains("://") {
-        return Err(unusable(location, "a lake is a folder or an s3:// URL"));
     }
     let folder = std::path::Path::new(location);
     if folder.is_file() {
@@ -65,6 +115,6 @@ fn create_durably(folder: &std::path::Path) -> std::io::Result<()> {
     parents.try_for_each(|parent| std::fs::File::open(parent)?.sync_all())
 }
 
-fn unusable(location: &str, cause: impl ToString) -> Error {
+pub(crate) fn unusable(location: &str, cause: impl ToString) -> Error {
     Error::Location { location: location.to_owned(), cause: cause.to_string() }
 }

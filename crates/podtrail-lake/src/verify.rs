@@ -91,12 +91,12 @@ impl Lake {
         if let Some((_, manifest)) = found.note(self.stored_manifest(shard).await)?.flatten() {
             committed.add_from(&manifest, |_| true);
         }
-        let survey = self.survey(shard, reached).await?;
-        found.damage.extend(survey.errors(shard));
-        found.commits += survey.present.len() as u64;
-        let (newest, mut head) = (survey.present.iter().max().copied(), None);
+        let log = self.list_log(shard, reached).await?;
+        found.damage.extend(log.errors(shard));
+        found.commits += log.present.len() as u64;
+        let (newest, mut head) = (log.present.iter().max().copied(), None);
         let mut readable = HashSet::new();
-        let entries = stream::iter(survey.present).map(|number| self.entry(shard, number));
+        let entries = stream::iter(log.present).map(|number| self.entry(shard, number));
         let mut entries = entries.buffered(CONCURRENT_READS);
         while let Some(entry) = entries.next().await {
             let Some(entry) = found.note(entry)? else { continue };

@@ -31,7 +31,7 @@ async fn a_reader_finds_no_lake_until_a_writer_has_made_one() {
 async fn a_location_that_cannot_be_a_lake_is_named() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (location, cause) in [
-        ("ftp://bucket/lake", "a lake is a folder or"),
+        ("ftp://bucket/lake", "gs://BUCKET/PREFIX, az://CONTAINER/PREFIX"),
         ("s3://", "s3://BUCKET/PREFIX"),
         (file.path().to_str().unwrap(), "it is a file"),
     ] {
@@ -71,4 +71,20 @@ async fn whatever_would_split_a_clusters_state_is_refused() {
     assert!(error.to_string().contains("sharded into 4 partitions and the topic has 6"), "{error}");
     assert!(matches!(lake.writer(ShardId::Topic).await, Err(Error::Split { .. })));
     assert!(matches!(topic.commit(Vec::new(), json!("more")).await, Err(Error::Split { .. })));
+}
+
+#[tokio::test]
+async fn a_cluster_belongs_to_the_first_shard_that_claims_it_unless_that_was_a_false_start() {
+    let (lake, _) = fresh().await;
+    let [first, second] = [0, 1].map(|index| ShardId::Partition { index, count: 2 });
+    for _ in 0..2 {
+        lake.claim(first, "unkeyed", "../east").await.unwrap();
+    }
+    assert!(
+        matches!(lake.claim(second, "unkeyed", "../east").await, Err(Error::Claimed { holder, .. }) if holder == first)
+    );
+    lake.claim(second, "keyed", "../east").await.unwrap();
+    lake.writer(second).await.unwrap().commit(Vec::new(), json!(1)).await.unwrap();
+    assert!(matches!(lake.claim(first, "later", "../east").await, Err(Error::Claimed { .. })));
+    assert_eq!(lake.shards().await.unwrap(), [second]);
 }

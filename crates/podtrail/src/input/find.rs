@@ -30,9 +30,9 @@ pub(super) fn all(inputs: &[Input]) -> anyhow::Result<Vec<Found>> {
     for Input { path, cluster } in inputs {
         let places = match path.split_once("://") {
             _ if path == "-" => Ok(vec![("standard input".into(), Location::Stdin)]),
-            Some(("s3", _)) => objects(path),
+            Some(("s3" | "gs" | "az" | "abfss", _)) => objects(path),
             Some((scheme, _)) => {
-                bail!("cannot read from {scheme}://: an input is a file, a folder, an s3:// prefix or -")
+                bail!("cannot read from {scheme}://: an input is a file, a folder, -, or an s3, gs, az or abfss URL")
             }
             None => files(Path::new(path)),
         };
@@ -71,12 +71,11 @@ fn files(path: &Path) -> anyhow::Result<Vec<(String, Location)>> {
 }
 
 fn objects(url: &str) -> anyhow::Result<Vec<(String, Location)>> {
-    let (store, key) = podtrail_lake::s3(url)?;
-    let bucket = url.split('/').nth(2).unwrap_or_default();
+    let (store, key) = podtrail_lake::bucket(url)?;
+    let bucket = url.split('/').take(3).collect::<Vec<_>>().join("/");
     let mut objects = runtime().block_on(list(&store, &key, url.ends_with('/')))?;
     objects.sort_by(|a, b| a.location.cmp(&b.location));
-    let place =
-        |object: ObjectMeta| (format!("s3://{bucket}/{}", object.location), Location::Object(store.clone(), object));
+    let place = |object: ObjectMeta| (format!("{bucket}/{}", object.location), Location::Object(store.clone(), object));
     Ok(objects.into_iter().map(place).collect())
 }
 
