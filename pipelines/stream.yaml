@@ -6,7 +6,7 @@
 # Flags override these keys. A relative path is relative to this file. Exceptions, settings for each cluster and the
 # other keys that `replay` takes work here too: see docs/pipeline-file.md.
 
-# A folder, or s3://BUCKET/PREFIX with the usual AWS_* variables. Every member of a group needs the same lake.
+# A folder, or an s3://, gs://, az:// or abfss:// URL. Every member of a group needs the same lake.
 # lake: s3://audit/podtrail
 
 kafka:
@@ -19,6 +19,10 @@ kafka:
   #   sasl.mechanism: SCRAM-SHA-512
   #   sasl.username: podtrail
   #   sasl.password: {env: KAFKA_PASSWORD}    # or {file: /run/secrets/kafka-password}
+  # Or tokens for OAUTHBEARER, which are renewed: see docs/stores.md. One of:
+  # login: {type: aws-msk-iam, region: eu-west-1}
+  # login: {type: google, principal: podtrail@PROJECT.iam.gserviceaccount.com}
+  # login: {type: oidc, token_url: https://example.com/token, client_id: podtrail, client_secret: {env: SECRET}}
 
 stream:
   group: podtrail

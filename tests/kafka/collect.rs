@@ -1,8 +1,10 @@
 //! `podtrail collect`.
 
 use std::collections::BTreeSet;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use rdkafka::Message;
@@ -61,6 +63,49 @@ fn a_bad_request_is_refused_whole() {
     assert_eq!(collector.metric(r#"podtrail_collect_requests_total{code="413"}"#), 2.0);
     assert_eq!(client.post(&format!("{url}/audit/1234/prod"), event_list(&[])).0, 200);
     assert!(topic.messages().is_empty());
+}
+
+/// Sends the start of a request, and then nothing.
+fn stall(url: &str, start: impl AsRef<[u8]>) -> TcpStream {
+    let mut connection = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    connection.set_read_timeout(Some(Duration::from_secs(25))).unwrap();
+    connection.write_all(start.as_ref()).unwrap();
+    connection
+}
+
+fn chunked(cluster: &str, megabytes: usize) -> String {
+    let head = format!("POST /audit/{cluster} HTTP/1.1\r\nhost: a\r\ntransfer-encoding: chunked\r\n\r\n");
+    head + &format!("100000\r\n{}\r\n", " ".repeat(1 << 20)).repeat(megabytes)
+}
+
+#[test]
+fn stalled_clients_delay_no_other_and_are_cut_off() {
+    let ((_broker, topic), folder) = (mock(1), tempdir().unwrap());
+    let (_collector, url) = topic.collect(folder.path(), &[]);
+    let in_body = [(); 8].map(|()| (stall(&url, chunked("slow", 0)), "HTTP/1.1 408"));
+    let in_headers = ["", "POST /audit/slow HTTP/1.1\r\nhost:"].map(|start| (stall(&url, start), ""));
+    let started = Instant::now();
+    for cluster in ["slow", "other"] {
+        assert_eq!(Client::plain().post(&format!("{url}/audit/{cluster}"), event_list(&["{}".into()])).0, 200);
+    }
+    assert!(started.elapsed() < Duration::from_secs(8));
+    for (mut connection, status) in in_body.into_iter().chain(in_headers) {
+        let mut answer = String::new();
+        connection.read_to_string(&mut answer).expect("the collector closes the connection");
+        assert!(answer.starts_with(status), "{answer}");
+    }
+}
+
+#[test]
+fn a_cluster_past_its_share_of_memory_gets_429_and_the_others_go_on() {
+    let ((_broker, topic), folder) = (mock(1), tempdir().unwrap());
+    let (_collector, url) = topic.collect(folder.path(), &[]);
+    let post =
+        |cluster| Client::plain().post(&format!("{url}/audit/{cluster}"), event_list(&[]) + &" ".repeat(20 << 20)).0;
+    let held = [(); 2].map(|()| stall(&url, chunked("greedy", 39)));
+    assert_eq!([post("greedy"), post("other")], [429, 200]);
+    drop(held);
+    eventually("the memory to be given back", || post("greedy") == 200);
 }
 
 #[test]

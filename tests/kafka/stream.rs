@@ -1,8 +1,10 @@
 //! `podtrail stream`.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::Signal;
 use rdkafka::producer::FutureRecord;
 use tempfile::tempdir;
 
@@ -181,10 +183,54 @@ fn a_record_in_pieces_survives_a_restart_between_them() {
 #[test]
 fn what_would_split_a_cluster_is_refused() {
     let ((_two, two), (_three, three), folder) = (mock(2), mock(3), tempdir().unwrap());
-    two.deal(&some_events()[..10]);
+    two.sender(&[]).send(0, None, some_events()[0].as_bytes()).confirm();
     two.catch_up(0, folder.path(), &["--shard-by", "partition"]);
     assert!(three.catch_up(2, folder.path(), &["--shard-by", "partition"]).contains("partition"));
     assert!(two.catch_up(2, folder.path(), &["--shard-by", "topic"]).contains("partition"));
+}
+
+#[test]
+fn a_member_whose_disk_is_full_is_not_ready_and_leaves_nothing_behind() {
+    let ((_broker, topic), folder) = (mock(1), tempdir().unwrap());
+    topic.deal(&some_events());
+    let member = topic.member(folder.path(), &["--commit-interval", "2s", "--max-disorder", "100ms"]);
+    // A limit on the size of files fails the larger writes as a full disk does, and needs no privileges.
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"trap "" XFSZ; ulimit -f 16; exec "$@""#, "sh"]).arg(member.get_program());
+    let mut member = Daemon::start(limited.args(member.get_args()).current_dir(&folder));
+    eventually("the shard to be loaded again", || member.output().matches("loaded the shard").count() == 2);
+    std::thread::sleep(Duration::from_millis(500));
+    assert!(!member.is_ready());
+    member.signal(Signal::SIGTERM);
+    member.exits(2);
+    let files = walkdir::WalkDir::new(folder.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    assert_eq!(files.map(|file| file.file_name().to_owned()).collect::<Vec<_>>(), ["format.json"]);
+}
+
+#[test]
+fn a_login_that_cannot_work_is_refused_with_the_cause() {
+    let ((_broker, topic), folder) = (mock(1), tempdir().unwrap());
+    std::fs::write(folder.path().join("secret"), "hunter2").unwrap();
+    let oidc = |url: &str, rest: &str| format!("login: {{type: oidc, token_url: '{url}', client_id: a, {rest}}}");
+    let (closed, secret) = ("http://127.0.0.1:1/token", "client_secret: {file: secret}");
+    let cases = [
+        (
+            oidc(closed, secret),
+            "cannot get a token for Kafka: error sending request for url (http://127.0.0.1:1/token)",
+        ),
+        (oidc(closed, "client_assertion_file: absent"), "absent"),
+        (oidc(closed, "scope: a"), "either client_secret or client_assertion_file"),
+        (oidc(closed, "client_secret: hunter2"), "{env: VARIABLE}"),
+        (oidc("ftp://127.0.0.1:1/token", secret), "https://"),
+        (oidc(closed, secret) + ", settings: {sasl.mechanism: PLAIN}", "another mechanism"),
+        (oidc(closed, secret) + ", settings: {security.protocol: SSL}", "SASL_SSL"),
+        ("login: {type: kerberos}".into(), "aws-msk-iam"),
+    ];
+    for (section, cause) in cases {
+        std::fs::write(folder.path().join("pipeline.yaml"), format!("kafka: {{{section}}}")).unwrap();
+        let error = topic.catch_up(2, folder.path(), &["--pipeline", "pipeline.yaml"]);
+        assert!(error.contains(cause) && !error.contains("hunter2"), "{section}: {error}");
+    }
 }
 
 #[test]
@@ -219,12 +265,16 @@ fn a_bad_setting_is_named_but_never_its_value() {
 }
 
 #[test]
-fn the_example_pipeline_runs() {
-    let ((_broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
-    topic.deal(&events);
-    let example = project("pipelines/stream.yaml");
-    let flags = ["--pipeline", example.to_str().unwrap()];
-    topic.collect(folder.path(), &flags).0.stop();
-    expect(0, topic.member(folder.path(), &flags).arg("--until-caught-up"));
-    assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events)]));
+fn the_example_pipelines_run() {
+    for example in ["pipelines/stream.yaml", "pipelines/event-hubs.yaml"] {
+        let ((_broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
+        topic.deal(&events);
+        let example = project(example);
+        let mut flags = vec!["--pipeline", example.to_str().unwrap()];
+        // The mock has neither TLS nor SASL.
+        flags.extend(["-X", "security.protocol=PLAINTEXT", "-X", "sasl.password=unused"]);
+        topic.collect(folder.path(), &flags).0.stop();
+        expect(0, topic.member(folder.path(), &flags).arg("--until-caught-up"));
+        assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events)]));
+    }
 }

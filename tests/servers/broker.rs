@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use rdkafka::Offset;
 use rdkafka::admin::{AdminOptions, NewPartitions};
 use rdkafka::producer::Producer;
@@ -73,6 +74,18 @@ fn tls_and_sasl_reach_the_broker() {
 }
 
 #[test]
+fn the_systems_roots_are_trusted_when_no_variable_names_them() {
+    let (topic, folder) = (Topic::new("roots", 1), tempdir().unwrap());
+    let brokers = variable("PODTRAIL_TEST_KAFKA_SASL");
+    let flags = ["--brokers", &brokers, "-X", "security.protocol=SSL", "-X", "debug=security", "--until-caught-up"];
+    let mut command = topic.stream(folder.path(), &flags);
+    command.env("PODTRAIL_LOG", "debug").env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR");
+    // A test may not add to the system's roots, so this broker stays distrusted.
+    let said = expect(2, &mut command).1;
+    assert!(said.contains("Setting default CA certificate location"), "{said}");
+}
+
+#[test]
 fn aborted_events_are_unseen_and_a_last_marker_is_passed() {
     let (topic, folder, events) = (Topic::new("transactions", 2), tempdir().unwrap(), sample());
     let mut sender = topic.sender(&[("transactional.id", &topic.name)]);
@@ -129,6 +142,78 @@ fn a_recreated_topic_stops_the_stream() {
         assert!(error.contains("offset 600") && error.contains("recreated"), "{error}");
     }
     assert_rows(&folder.path().join("lake"), &before);
+}
+
+#[test]
+fn a_recreated_topic_is_refused_also_once_it_has_grown_past_the_offsets() {
+    let (topic, folder, events) = (Topic::new("regrown", 1), tempdir().unwrap(), some_events());
+    topic.deal(&events[..200]);
+    topic.catch_up(0, folder.path(), &[]);
+    let before = contents(&folder.path().join("lake"));
+    topic.delete();
+    topic.create(&[]);
+    topic.deal(&events[200..]);
+    for flags in [&[][..], &["--shard-by", "partition"]] {
+        let error = topic.catch_up(2, folder.path(), flags);
+        assert!(error.contains("is not the message that it was") && error.contains("recreated"), "{error}");
+    }
+    assert_rows(&folder.path().join("lake"), &before);
+}
+
+#[test]
+fn a_topic_that_is_recreated_and_refilled_behind_a_members_back_stops_it() {
+    let (topic, folder, events) = (Topic::new("swapped", 1), tempdir().unwrap(), some_events());
+    topic.deal(&events[..200]);
+    let member = Daemon::start(&mut topic.member(folder.path(), &["--max-disorder", "100ms"]));
+    eventually("the last commit", || topic.reported() == 200);
+    member.signal(Signal::SIGSTOP);
+    topic.delete();
+    topic.create(&[]);
+    topic.deal(&events[200..]);
+    member.signal(Signal::SIGCONT);
+    assert!(member.exits(2).lines().last().unwrap().contains("recreated"));
+}
+
+#[test]
+fn a_compacted_topic_is_warned_of() {
+    let (topic, folder) = (Topic::new("compacted", 1), tempdir().unwrap());
+    assert!(!topic.catch_up(0, folder.path(), &[]).contains("cleanup.policy"));
+    topic.delete();
+    topic.create(&[("cleanup.policy", "compact,delete")]);
+    for said in [topic.catch_up(0, folder.path(), &[]), topic.collect(folder.path(), &[]).0.stop()] {
+        assert!(said.contains("is compacted") && said.contains("cleanup.policy"), "{said}");
+    }
+}
+
+#[test]
+fn sharding_by_partition_is_refused_where_a_cluster_is_in_two_and_the_remedy_works() {
+    let (topic, folder, events) = (Topic::new("unkeyed", 3), tempdir().unwrap(), some_events());
+    topic.deal(&events);
+    let flags = ["--shard-by", "partition", "--commit-interval", "1h"];
+    let member = Daemon::start(&mut topic.member(folder.path(), &flags));
+    for error in [member.exits(2), topic.catch_up(2, folder.path(), &flags)] {
+        assert!(
+            error.contains("the cluster `default` has events in") && error.contains("`shard_by: topic`"),
+            "{error}"
+        );
+    }
+    topic.catch_up(0, folder.path(), &[]);
+    assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events)]));
+}
+
+#[test]
+fn events_that_spread_over_new_partitions_at_once_are_applied_in_order() {
+    let (mut topic, folder, events) = (Topic::new("spreading", 1), tempdir().unwrap(), sample());
+    topic.deal(&events[..300]);
+    let member = Daemon::start(&mut topic.member(folder.path(), &["--max-disorder", "1s"]));
+    eventually("the first commits", || topic.reported() == 300);
+    topic.partitions = 3;
+    block_on(topic.admin().create_partitions([&NewPartitions::new(&topic.name, 3)], &AdminOptions::new())).unwrap();
+    topic.await_leaders();
+    topic.deal(&events[300..]);
+    eventually("every partition", || topic.reported() == events.len() as i64);
+    member.stop();
+    assert_rows(&folder.path().join("lake"), &replayed(&[("default", &events)]));
 }
 
 #[test]

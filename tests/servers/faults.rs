@@ -12,7 +12,7 @@ use tempfile::tempdir;
 use crate::generate::Template;
 use crate::harness::{Daemon, Sender, Topic, assert_rows, eventually, replayed};
 use crate::servers::{Private, Store};
-use crate::support::{expect, sample};
+use crate::support::{expect, podtrail, sample};
 
 const CLUSTERS: [&str; 2] = ["east", "west"];
 /// Longer than one copy of the sample, which is what the partitions can be apart by while it is sent.
@@ -51,8 +51,10 @@ fn run(events: &[String], kills: usize, copies: usize) {
     let wanted = replayed(&CLUSTERS.map(|cluster| (cluster, &log[..])));
 
     let (mut broker, mut minio) = (Private::kafka(), Private::minio());
-    for kind in ["topic", "partition"] {
-        let (started, folder, store) = (Instant::now(), tempdir().unwrap(), Store::of(&minio));
+    // Azurite keeps its blobs in memory, so in its turn only the members fail.
+    for (kind, on_azurite) in [("topic", false), ("partition", false), ("topic", true)] {
+        let store = if on_azurite { Store::azurite() } else { Store::of(&minio) };
+        let (started, folder) = (Instant::now(), tempdir().unwrap());
         let (topic, lake) = (Topic::on(&broker.address, kind, 4), store.lake(kind));
         let flags = ["--shard-by", kind, "--lake", &lake, "--max-disorder", DISORDER, "--commit-interval", "50ms"];
         let mut group = Members { topic: &topic, store: &store, folder: folder.path(), flags: &flags, all: Vec::new() };
@@ -70,6 +72,7 @@ fn run(events: &[String], kills: usize, copies: usize) {
                     Fault::Pause => group.pause(worker),
                     Fault::Join => group.join(),
                     Fault::Leave => drop(group.all.remove(worker).stop()),
+                    Fault::RestartBroker | Fault::RestartStore if on_azurite => {}
                     Fault::RestartBroker => restart(&mut broker),
                     Fault::RestartStore => restart(&mut minio),
                 }
@@ -81,10 +84,13 @@ fn run(events: &[String], kills: usize, copies: usize) {
         eventually("the members to catch up", || topic.reported() as usize >= sent - 3 * events.len() * CLUSTERS.len());
         group.all.into_iter().for_each(|member| drop(member.stop()));
         expect(0, store.configure(topic.stream(folder.path(), &flags).arg("--until-caught-up")));
+        expect(0, store.configure(podtrail(folder.path()).args(["verify", "--lake", &lake])));
         store.download(&lake, folder.path());
         assert_rows(folder.path(), &wanted);
         let (rows, time) = (wanted.len(), started.elapsed());
-        println!("by {kind}: {sent} events, {kills} kills, {rows} rows equal to the replay's, in {time:.0?}");
+        println!(
+            "by {kind} into {lake}: {sent} events, {kills} kills, {rows} rows equal to the replay's, in {time:.0?}"
+        );
     }
 }
 

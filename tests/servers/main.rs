@@ -6,9 +6,10 @@ mod faults;
 mod generate;
 #[path = "../kafka/harness/mod.rs"]
 mod harness;
+mod logins;
 mod members;
-mod s3;
 mod servers;
 mod sizing;
+mod stores;
 #[path = "../support/mod.rs"]
 mod support;

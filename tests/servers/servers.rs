@@ -1,5 +1,5 @@
-//! The real servers: the Kafka and MinIO that `tests/servers/run` has started, and those that a test starts for itself.
-//! All listen on loopback only.
+//! The real servers: the Kafka, MinIO and Azurite that `tests/servers/run` has started, and those that a test starts for
+//! itself. All listen on loopback only.
 #![allow(dead_code, reason = "each test program uses a part")]
 
 use std::net::TcpListener;
@@ -8,6 +8,8 @@ use std::process::Command;
 
 use futures::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
+use object_store::azure::{AzureAccessKey, AzureAuthorizer, AzureCredential, MicrosoftAzureBuilder};
+use object_store::client::{HttpRequest, HttpRequestBody};
 use object_store::{ObjectStore, ObjectStoreExt};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
@@ -96,58 +98,92 @@ impl Topic {
     pub(crate) fn create(&self, settings: &[(&str, &str)]) {
         let mut topic = NewTopic::new(&self.name, self.partitions, TopicReplication::Fixed(1));
         topic.config = settings.to_vec();
-        let admin = self.admin();
-        block_on(admin.create_topics([&topic], &AdminOptions::new())).unwrap()[0].as_ref().unwrap();
-        let patience = std::time::Duration::from_secs(1);
+        block_on(self.admin().create_topics([&topic], &AdminOptions::new())).unwrap()[0].as_ref().unwrap();
+        self.await_leaders();
+    }
+
+    pub(crate) fn await_leaders(&self) {
+        let (admin, patience) = (self.admin(), std::time::Duration::from_secs(1));
         let is_led = |partition| admin.inner().fetch_watermarks(&self.name, partition, patience).is_ok();
         eventually("the new topic", || (0..self.partitions).all(is_led));
     }
 }
 
-/// A MinIO bucket.
+/// A bucket of MinIO, or a container of Azurite.
 pub(crate) struct Store {
-    endpoint: String,
+    /// Up to the bucket's name.
+    url: String,
+    settings: Vec<(&'static str, String)>,
 }
 
 impl Store {
     pub(crate) fn shared() -> Self {
-        Self { endpoint: variable("PODTRAIL_TEST_S3_ENDPOINT") }
+        Self::minio(variable("PODTRAIL_TEST_S3_ENDPOINT"))
     }
 
     pub(crate) fn of(server: &Private) -> Self {
-        Self { endpoint: format!("http://{}", server.address) }
+        Self::minio(format!("http://{}", server.address))
     }
 
-    /// The URL of a new lake.
-    pub(crate) fn lake(&self, name: &str) -> String {
-        format!("s3://{}/{}", variable("PODTRAIL_TEST_S3_BUCKET"), unique(name))
-    }
-
-    fn settings(&self) -> [(&'static str, String); 5] {
-        [
-            ("AWS_ENDPOINT", self.endpoint.clone()),
+    fn minio(endpoint: String) -> Self {
+        let settings = vec![
+            ("AWS_ENDPOINT", endpoint),
             ("AWS_ACCESS_KEY_ID", variable("PODTRAIL_TEST_S3_KEY")),
             ("AWS_SECRET_ACCESS_KEY", variable("PODTRAIL_TEST_S3_SECRET")),
             ("AWS_REGION", "us-east-1".into()),
             ("AWS_ALLOW_HTTP", "true".into()),
-        ]
+        ];
+        Self { url: format!("s3://{}", variable("PODTRAIL_TEST_S3_BUCKET")), settings }
+    }
+
+    /// A new container of the shared Azurite.
+    pub(crate) fn azurite() -> Self {
+        let (account, key) = (variable("PODTRAIL_TEST_AZURE_ACCOUNT"), variable("PODTRAIL_TEST_AZURE_KEY"));
+        let (endpoint, container) = (format!("{}/{account}", variable("PODTRAIL_TEST_AZURE_ENDPOINT")), unique("c"));
+        let url = format!("{endpoint}/{container}?restype=container");
+        let mut request = HttpRequest::new(HttpRequestBody::empty());
+        (*request.method_mut(), *request.uri_mut()) = (reqwest::Method::PUT, url.parse().unwrap());
+        let credential = AzureCredential::AccessKey(AzureAccessKey::try_new(&key).unwrap());
+        AzureAuthorizer::new(&credential, &account).try_authorize(&mut request).unwrap();
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let created = block_on(async { http.put(url).headers(request.headers().clone()).send().await });
+        created.unwrap().error_for_status().unwrap();
+        let settings = vec![
+            ("AZURE_STORAGE_ENDPOINT", endpoint),
+            ("AZURE_STORAGE_ACCOUNT_NAME", account),
+            ("AZURE_STORAGE_ACCOUNT_KEY", key),
+            ("AZURE_ALLOW_HTTP", "true".into()),
+        ];
+        Self { url: format!("az://{container}"), settings }
+    }
+
+    /// The URL of a new lake.
+    pub(crate) fn lake(&self, name: &str) -> String {
+        format!("{}/{}", self.url, unique(name))
     }
 
     /// Points a command at this store, and away from any that the user's environment names.
     pub(crate) fn configure<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
+        let is_of_a_store = |name: &[u8]| name.starts_with(b"AWS_") || name.starts_with(b"AZURE_");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_of_a_store(name.as_encoded_bytes())) {
             command.env_remove(name);
         }
-        command.envs(self.settings())
+        command.envs(self.settings.clone())
     }
 
     /// A client of the bucket.
-    pub(crate) fn client(&self) -> impl ObjectStore + use<> {
-        let mut builder = AmazonS3Builder::new().with_bucket_name(variable("PODTRAIL_TEST_S3_BUCKET"));
-        for (name, value) in self.settings() {
-            builder = builder.with_config(name.to_lowercase().parse().unwrap(), value);
+    pub(crate) fn client(&self) -> Box<dyn ObjectStore> {
+        let settings = self.settings.iter().map(|(name, value)| (name.to_lowercase(), value));
+        if self.url.starts_with("s3:") {
+            let set = |builder: AmazonS3Builder, (name, value): (String, _)| {
+                builder.with_config(name.parse().unwrap(), value)
+            };
+            return Box::new(settings.fold(AmazonS3Builder::new().with_url(&self.url), set).build().unwrap());
         }
-        builder.build().unwrap()
+        let set = |builder: MicrosoftAzureBuilder, (name, value): (String, _)| {
+            builder.with_config(name.parse().unwrap(), value)
+        };
+        Box::new(settings.fold(MicrosoftAzureBuilder::new().with_url(&self.url), set).build().unwrap())
     }
 
     /// Copies a lake's tables into `folder`.

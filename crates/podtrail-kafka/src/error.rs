@@ -30,6 +30,10 @@ pub enum Error {
     Access(String),
     #[error("cannot watch for signals: {0}")]
     Signals(std::io::Error),
+    #[error("the Kafka login cannot be used: {0}")]
+    Login(&'static str),
+    #[error("cannot get a token for Kafka: {}", chain(&**.0))]
+    Token(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl From<rdkafka::error::KafkaError> for Error {
@@ -43,4 +47,10 @@ impl From<rdkafka::error::KafkaError> for Error {
             other => Self::Client(other.to_string()),
         }
     }
+}
+
+/// An error with those of its causes that it does not already tell.
+fn chain(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    causes.fold(error.to_string(), |told, cause| if told.contains(&cause) { told } else { format!("{told}: {cause}") })
 }

@@ -4,18 +4,19 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, TryRecvError, bounded, unbounded};
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use crate::log::Log;
+use crate::context::Context;
 use crate::{Connection, Error};
 
 /// How long the group is kept waiting for the last commit of partitions that it takes away.
 const HANDOVER: Duration = Duration::from_secs(30);
-const SURVEY_INTERVAL: Duration = Duration::from_secs(5);
-const SURVEY_PATIENCE: Duration = Duration::from_secs(3);
+const METADATA_INTERVAL: Duration = Duration::from_secs(5);
+const METADATA_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What a member has learnt.
 pub enum News {
@@ -67,7 +68,7 @@ impl Group {
         ];
         let defaults = if connection.setting("group.protocol") == Some("consumer") { &[][..] } else { &classic };
         let ((tell, news), (offsets, reported), (end, ended)) = (unbounded(), unbounded(), bounded(0));
-        let context = Rebalancer { news: tell };
+        let context = Rebalancer { news: tell, common: connection.context() };
         let consumer: BaseConsumer<_> = connection.consumer_config(name, defaults).create_with_context(context)?;
         if join {
             consumer.subscribe(&[connection.topic()])?;
@@ -107,7 +108,8 @@ struct Member {
 impl Member {
     /// Polls until the [`Group`] is gone.
     fn run(self, reported: &Receiver<Vec<(usize, u64)>>) {
-        let mut survey = Instant::now();
+        self.connection.log_in(&self.consumer);
+        let mut refresh = Instant::now();
         loop {
             match reported.try_recv() {
                 Ok(offsets) => {
@@ -117,9 +119,9 @@ impl Member {
                 Err(TryRecvError::Disconnected) => return,
                 Err(TryRecvError::Empty) => {}
             }
-            if Instant::now() >= survey {
+            if Instant::now() >= refresh {
                 self.consumer.context().tell(self.ranges().map_or(News::Unreachable, News::Ranges));
-                survey = Instant::now() + SURVEY_INTERVAL;
+                refresh = Instant::now() + METADATA_INTERVAL;
             }
             if let Some(Err(error)) = self.consumer.poll(Duration::from_millis(50))
                 && is_final(&error)
@@ -141,7 +143,7 @@ impl Member {
     }
 
     fn ranges(&self) -> Option<Vec<Range<u64>>> {
-        let partitions = self.connection.describe(self.consumer.client(), SURVEY_PATIENCE).ok()?;
+        let partitions = self.connection.describe(self.consumer.client(), METADATA_PATIENCE).ok()?;
         let (starts, ends) = (self.look_up(partitions, Offset::Beginning)?, self.look_up(partitions, Offset::End)?);
         Some(starts.into_iter().zip(ends).map(|(start, end)| start..end).collect())
     }
@@ -150,7 +152,7 @@ impl Member {
         let mut list = TopicPartitionList::new();
         list.add_partition_range(self.connection.topic(), 0, partitions as i32 - 1);
         list.set_all_offsets(which).ok()?;
-        let list = self.consumer.offsets_for_times(list, SURVEY_PATIENCE).ok()?;
+        let list = self.consumer.offsets_for_times(list, METADATA_PATIENCE).ok()?;
         list.elements().iter().map(|element| crate::reader::absolute(element.offset())).collect()
     }
 }
@@ -169,6 +171,7 @@ fn is_final(error: &KafkaError) -> bool {
 /// Turns rebalances into [`News`].
 struct Rebalancer {
     news: Sender<News>,
+    common: Context,
 }
 
 impl Rebalancer {
@@ -178,12 +181,18 @@ impl Rebalancer {
 }
 
 impl ClientContext for Rebalancer {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        Log.log(level, facility, message);
+        self.common.log(level, facility, message);
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        Log.error(error, reason);
+        self.common.error(error, reason);
+    }
+
+    fn generate_oauth_token(&self, config: Option<&str>) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.common.generate_oauth_token(config)
     }
 }
 

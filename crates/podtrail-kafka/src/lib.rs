@@ -1,4 +1,4 @@
-//! podtrail's two uses of Kafka: consuming a topic, and filling one from the API server's audit webhook.
+//! podtrail's uses of Kafka: consuming a topic, filling one from the API server's audit webhook, and publishing alerts.
 //!
 //! Consuming is split in two. A [`Group`] is a member of a consumer group that fetches nothing: it only learns which
 //! partitions are this process's. A [`Reader`] belongs to no group, and reads partitions from the offsets that its
@@ -6,15 +6,21 @@
 
 pub mod collect;
 mod connection;
+mod context;
 mod error;
+mod fingerprint;
 mod group;
-mod log;
+mod login;
+mod publisher;
 mod reader;
 mod service;
 
 pub use connection::Connection;
 pub use error::Error;
+pub use fingerprint::{Comparison, Fingerprint};
 pub use group::{Group, News, Revocation};
+pub use login::{ClientProof, Login, Oidc};
+pub use publisher::Publisher;
 pub use reader::{Message, Polled, Reader};
 pub use service::{Status, terminated};
 

@@ -9,7 +9,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Headers, Message as _};
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::log::Log;
+use crate::context::Context;
 use crate::{CLUSTER_HEADER, Connection, Error};
 
 /// The kilobytes that all partitions together fetch ahead, if each then gets at least [`LEAST_PREFETCH`].
@@ -59,8 +59,8 @@ pub enum Polled<'a> {
 pub struct Reader {
     connection: Connection,
     /// By partition.
-    queues: Vec<Option<PartitionQueue<Log>>>,
-    consumer: Arc<BaseConsumer<Log>>,
+    queues: Vec<Option<PartitionQueue<Context>>>,
+    consumer: Arc<BaseConsumer<Context>>,
 }
 
 impl Reader {
@@ -75,7 +75,10 @@ impl Reader {
             ("fetch.wait.max.ms", "100"),
         ];
         let mut config = connection.consumer_config(group, &defaults);
-        let consumer: Arc<BaseConsumer<Log>> = Arc::new(config.remove("group.instance.id").create_with_context(Log)?);
+        let consumer: Arc<BaseConsumer<Context>> =
+            Arc::new(config.remove("group.instance.id").create_with_context(connection.context())?);
+
+        connection.log_in(&consumer);
 
         let mut queues = Vec::new();
         queues.resize_with(starts.iter().map(|(partition, _)| partition + 1).max().unwrap_or(0), || None);
@@ -134,6 +137,11 @@ impl Reader {
         let patience = Duration::from_secs(5);
         let (low, high) = self.consumer.fetch_watermarks(self.connection.topic(), partition as i32, patience).ok()?;
         Some(low.try_into().ok()?..high.try_into().ok()?)
+    }
+
+    /// The number of the topic's partitions now, if a broker answers.
+    pub fn partitions(&self, patience: Duration) -> Option<usize> {
+        self.connection.describe(self.consumer.client(), patience).ok()
     }
 
     /// Closing can hang, so it is done on another thread, which is waited for no longer than `patience`.

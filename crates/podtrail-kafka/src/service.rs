@@ -1,18 +1,25 @@
-//! What a long-running process owes its supervisor: metrics, probes, and an ear for the signal to stop.
+//! What a long-running process owes its supervisor: metrics, probes, and the signal to stop.
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use hyper_util::rt::TokioTimer;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Error;
+
+/// How long a connection may take over a request's headers, or stay idle before them.
+const HEADER_PATIENCE: Duration = Duration::from_secs(10);
+/// A connection's buffer, which the headers must fit.
+const CONNECTION_BYTES: usize = 128 << 10;
 
 /// A process's metrics, and whether it is ready.
 #[derive(Clone)]
@@ -69,7 +76,10 @@ pub(crate) fn listen(address: SocketAddr) -> Result<(axum_server::Server<SocketA
         let listener = TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
         let bound = listener.local_addr()?;
-        Ok((axum_server::from_tcp(listener)?, bound))
+        let mut server = axum_server::from_tcp(listener)?.http1_only();
+        let mut http = server.http_builder().http1();
+        http.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE).max_buf_size(CONNECTION_BYTES);
+        Ok((server, bound))
     };
     bind().map_err(|cause| Error::Listen { address, cause })
 }

@@ -37,7 +37,7 @@ impl Metrics {
         registry.register("requests", "Posts to the webhook, by the answer's status", metrics.requests.clone());
 
         // A series that starts at zero shows its first increase.
-        for code in [200, 400, 401, 403, 408, 413, 503] {
+        for code in [200, 400, 401, 403, 408, 413, 429, 503] {
             metrics.requests.get_or_create(&[("code", code)]).inc_by(0);
         }
         let unnamed = metrics.clusters.is_empty().then_some("");

@@ -2,6 +2,7 @@
 
 mod access;
 mod batch;
+mod budget;
 mod metrics;
 mod producer;
 mod tls;

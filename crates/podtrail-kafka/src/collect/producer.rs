@@ -8,11 +8,9 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer as _};
 
 use super::batch::smaller_forms;
-use crate::log::Log;
+use crate::context::Context;
+use crate::publisher::{WINDOW, send};
 use crate::{CLUSTER_HEADER, Connection, Error, Status};
-
-/// How many of a batch's events are on their way at once.
-const WINDOW: usize = 1000;
 
 /// What became of a batch.
 #[derive(Default)]
@@ -24,26 +22,19 @@ pub(super) struct Delivered {
 
 pub(super) struct Producer {
     connection: Connection,
-    batching: FutureProducer<Log>,
+    batching: FutureProducer<Context>,
     /// A broker refuses a whole Kafka batch as too large. Sending one event at a time tells which was at fault.
-    single: FutureProducer<Log>,
+    single: FutureProducer<Context>,
 }
 
 impl Producer {
     pub(super) fn connect(connection: &Connection) -> Result<Self, Error> {
         // As any producer does, this one leaves it to the broker whether a missing topic is created.
         connection.reach(&[("allow.auto.create.topics", "true")])?;
-        let defaults = [
-            ("enable.idempotence", "true"),
-            ("compression.type", "zstd"),
-            // Java clients' choice of partition for a key.
-            ("partitioner", "murmur2_random"),
-            // Well within the 30 seconds for which an API server waits.
-            ("message.timeout.ms", "10000"),
-        ];
-        let mut config = connection.config(&defaults, &[("acks", "all")]);
-        let batching = config.create_with_context(Log)?;
-        let single = config.set("batch.num.messages", "1").create_with_context(Log)?;
+        connection.warn_if_compacted();
+        let mut config = connection.producer_config();
+        let batching = config.create_with_context(connection.context())?;
+        let single = config.set("batch.num.messages", "1").create_with_context(connection.context())?;
         Ok(Self { connection: connection.clone(), batching, single })
     }
 
@@ -82,22 +73,15 @@ impl Producer {
     /// Queues an event at once. The future tells whether Kafka took it, or found it too large.
     fn send(
         &self,
-        producer: &FutureProducer<Log>,
+        producer: &FutureProducer<Context>,
         cluster: &str,
         event: &str,
     ) -> impl Future<Output = Result<bool, KafkaError>> + use<> {
         let headers = OwnedHeaders::new_with_capacity(1).insert(Header { key: CLUSTER_HEADER, value: Some(cluster) });
         let record = FutureRecord::to(self.connection.topic()).key(cluster).headers(headers).payload(event);
-        let queued = producer.send_result(record).map_err(|(error, _)| error);
+        let sent = send(producer, record);
         async move {
-            let error = match queued {
-                Ok(delivery) => match delivery.await {
-                    Ok(Ok(_)) => return Ok(true),
-                    Ok(Err((error, _))) => error,
-                    Err(_) => KafkaError::Canceled,
-                },
-                Err(error) => error,
-            };
+            let Err(error) = sent.await else { return Ok(true) };
             match error.rdkafka_error_code() {
                 Some(RDKafkaErrorCode::MessageSizeTooLarge | RDKafkaErrorCode::MessageBatchTooLarge) => Ok(false),
                 _ => Err(error),

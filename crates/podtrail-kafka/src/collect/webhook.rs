@@ -11,20 +11,21 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use futures::StreamExt;
-use tokio::sync::Semaphore;
+use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use super::access::{Access, NAME_RULE, is_cluster_name};
 use super::batch;
+use super::budget::{Budget, Exhausted, Reservation};
 use super::metrics::Metrics;
 use super::producer::Producer;
 use super::tls::Peer;
 
 const LARGEST_BODY: usize = 64 << 20;
-/// The bytes of all the bodies that are being handled at once.
-const ROOM: usize = 4 * LARGEST_BODY;
-/// How long a request waits for room.
-const ROOM_PATIENCE: Duration = Duration::from_secs(5);
+/// What a request is counted as besides its body, which bounds the number of a cluster's requests.
+const REQUEST_BYTES: usize = 128 << 10;
+/// How long a body may pause.
+const STALL_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a body may take to arrive. An API server gives up by then.
 const BODY_PATIENCE: Duration = Duration::from_secs(30);
 /// How long the rest of a refused body is read. A client that is cut off while it sends may never see the answer.
@@ -34,13 +35,13 @@ struct Webhook {
     access: Access,
     producer: Arc<Producer>,
     metrics: Metrics,
-    room: Semaphore,
+    budget: Budget,
 }
 
 type Refusal = (StatusCode, String);
 
 pub(super) fn routes(access: Access, producer: Arc<Producer>, metrics: Metrics) -> Router {
-    let webhook = Webhook { access, producer, metrics, room: Semaphore::new(ROOM) };
+    let webhook = Webhook { access, producer, metrics, budget: Budget::default() };
     Router::new().route("/audit/{*cluster}", post(answer)).with_state(Arc::new(webhook))
 }
 
@@ -60,8 +61,8 @@ async fn answer(State(webhook): State<Arc<Webhook>>, Path(path): Path<String>, r
 
     let mut response = (status, reason + "\n").into_response();
     let (name, value) = match status {
-        // Without this an API server does not try again after a 503.
-        StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "2"),
+        // Without this an API server does not try again after these.
+        StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "2"),
         StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
         _ => return response,
     };
@@ -84,17 +85,12 @@ impl Webhook {
         if !is_cluster_name(cluster) {
             return Err((StatusCode::BAD_REQUEST, NAME_RULE.into()));
         }
-        let size = declared.unwrap_or(LARGEST_BODY as u64);
-        if size > LARGEST_BODY as u64 {
+        if declared.is_some_and(|size| size > LARGEST_BODY as u64) {
             return Err(too_large());
         }
-        let Ok(_room) = timeout(ROOM_PATIENCE, self.room.acquire_many(size as u32)).await else {
-            return Err((StatusCode::SERVICE_UNAVAILABLE, "too many batches are waiting for Kafka".into()));
-        };
-        let Ok(bytes) = timeout(BODY_PATIENCE, read(body, declared.unwrap_or(0) as usize)).await else {
-            return Err((StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into()));
-        };
-        let bytes = bytes?;
+        let mut reservation = self.budget.reservation(cluster);
+        reservation.grow(REQUEST_BYTES).map_err(no_room)?;
+        let bytes = timeout(BODY_PATIENCE, read(body, &mut reservation)).await.map_err(too_slow)??;
         let events = batch::events(&bytes).map_err(|reason| (StatusCode::BAD_REQUEST, reason))?;
         let delivered = self.producer.deliver(cluster, &events).await.map_err(|error| {
             (StatusCode::SERVICE_UNAVAILABLE, format!("Kafka did not acknowledge the batch: {error}"))
@@ -104,13 +100,14 @@ impl Webhook {
     }
 }
 
-async fn read(body: &mut BodyDataStream, expected: usize) -> Result<Vec<u8>, Refusal> {
-    let mut bytes = Vec::with_capacity(expected);
-    while let Some(chunk) = body.next().await {
+async fn read(body: &mut BodyDataStream, reservation: &mut Reservation<'_>) -> Result<Vec<u8>, Refusal> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = timeout(STALL_PATIENCE, body.next()).await.map_err(too_slow)? {
         let chunk = chunk.map_err(|error| (StatusCode::BAD_REQUEST, format!("the body broke off: {error}")))?;
         if bytes.len() + chunk.len() > LARGEST_BODY {
             return Err(too_large());
         }
+        reservation.grow(chunk.len()).map_err(no_room)?;
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)
@@ -118,4 +115,15 @@ async fn read(body: &mut BodyDataStream, expected: usize) -> Result<Vec<u8>, Ref
 
 fn too_large() -> Refusal {
     (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 64 MiB; lower --audit-webhook-batch-max-size".into())
+}
+
+fn too_slow(_: Elapsed) -> Refusal {
+    (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into())
+}
+
+fn no_room(exhausted: Exhausted) -> Refusal {
+    match exhausted {
+        Exhausted::Share => (StatusCode::TOO_MANY_REQUESTS, "too many of this cluster's batches are in flight".into()),
+        Exhausted::Total => (StatusCode::SERVICE_UNAVAILABLE, "too many batches are in flight".into()),
+    }
 }

@@ -6,6 +6,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
+#[cfg(feature = "kafka")]
+use podtrail_kafka::Connection;
 use secrecy::SecretString;
 use serde::Deserialize;
 
@@ -20,6 +22,26 @@ pub(crate) struct Kafka {
     /// librdkafka's settings.
     #[serde(deserialize_with = "super::or_default")]
     settings: BTreeMap<String, Setting>,
+    login: Option<Login>,
+}
+
+/// Where the tokens for SASL/OAUTHBEARER come from.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case", deny_unknown_fields)]
+enum Login {
+    Oidc {
+        token_url: String,
+        client_id: String,
+        client_secret: Option<Secret>,
+        client_assertion_file: Option<PathBuf>,
+        scope: Option<String>,
+    },
+    AwsMskIam {
+        region: String,
+    },
+    Google {
+        principal: String,
+    },
 }
 
 #[derive(Default, Deserialize)]
@@ -132,7 +154,7 @@ pub(crate) struct TopicArgs {
 
 #[cfg(feature = "kafka")]
 impl TopicArgs {
-    pub(crate) fn resolve(&self, pipeline: &Pipeline) -> anyhow::Result<podtrail_kafka::Connection> {
+    pub(crate) fn resolve(&self, pipeline: &Pipeline) -> anyhow::Result<Connection> {
         let required = |flag: &Option<String>, key: &Option<String>, name: &str| {
             let value = flag.clone().or_else(|| key.clone()).filter(|value| !value.is_empty());
             value.with_context(|| format!("--{name} is needed, or kafka.{name} in the pipeline file"))
@@ -148,12 +170,63 @@ impl TopicArgs {
             let (key, value) = flag.split_once('=').filter(|(key, _)| is_name(key)).context("-X takes KEY=VALUE")?;
             settings.insert(key.to_owned(), value.into());
         }
-        for (key, setting) in &pipeline.kafka.settings {
+        pipeline.kafka.connection_to(brokers, topic, settings, pipeline)
+    }
+}
+
+#[cfg(feature = "kafka")]
+impl Kafka {
+    /// For a section that no flag adds to.
+    #[allow(dead_code, reason = "only alerts have such a section, and a build may lack them")]
+    pub(crate) fn connection(&self, pipeline: &Pipeline) -> anyhow::Result<Connection> {
+        let required = |value: &Option<String>, name: &str| {
+            value.clone().filter(|value| !value.is_empty()).with_context(|| format!("kafka.{name} is needed"))
+        };
+        self.connection_to(
+            required(&self.brokers, "brokers")?,
+            required(&self.topic, "topic")?,
+            BTreeMap::new(),
+            pipeline,
+        )
+    }
+
+    /// `settings` override the section's own.
+    fn connection_to(
+        &self,
+        brokers: String,
+        topic: String,
+        mut settings: BTreeMap<String, SecretString>,
+        pipeline: &Pipeline,
+    ) -> anyhow::Result<Connection> {
+        for (key, setting) in &self.settings {
             if !settings.contains_key(key) {
                 settings
                     .insert(key.clone(), setting.read(pipeline).with_context(|| format!("the Kafka setting {key}"))?);
             }
         }
-        Ok(podtrail_kafka::Connection::new(brokers, topic, settings))
+        let connection = Connection::new(brokers, topic, settings);
+        let Some(login) = &self.login else { return Ok(connection) };
+        Ok(connection.with_login(login.resolve(pipeline)?)?)
+    }
+}
+
+#[cfg(feature = "kafka")]
+impl Login {
+    fn resolve(&self, pipeline: &Pipeline) -> anyhow::Result<podtrail_kafka::Login> {
+        use podtrail_kafka::{ClientProof, Login, Oidc};
+        Ok(match self {
+            Self::Oidc { token_url, client_id, client_secret, client_assertion_file, scope } => {
+                let proof = match (client_secret, client_assertion_file) {
+                    (Some(secret), None) => {
+                        ClientProof::Secret(secret.read(pipeline).context("kafka.login.client_secret")?)
+                    }
+                    (None, Some(file)) => ClientProof::AssertionFile(pipeline.path(file)),
+                    _ => anyhow::bail!("kafka.login needs either client_secret or client_assertion_file"),
+                };
+                Login::Oidc(Oidc::new(token_url, client_id.clone(), proof, scope.clone())?)
+            }
+            Self::AwsMskIam { region } => Login::AwsMskIam { region: region.clone() },
+            Self::Google { principal } => Login::Google { principal: principal.clone() },
+        })
     }
 }

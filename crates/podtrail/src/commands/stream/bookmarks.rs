@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Context;
 use podtrail_core::Bookmark;
+use podtrail_kafka::Fingerprint;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,6 +12,9 @@ use serde_json::Value;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Bookmarks {
     topics: BTreeMap<String, BTreeMap<usize, Bookmark>>,
+    /// For each topic, a message by which it is told from a later one of the same name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) fingerprints: BTreeMap<String, Fingerprint>,
 }
 
 impl Bookmarks {

@@ -14,7 +14,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Metric, Registry};
 
-use super::follower::Follower;
+use super::consumer::Consumer;
 use crate::sink::Outcome;
 
 type Count = fn(&Counts) -> u64;
@@ -29,7 +29,7 @@ const COUNTS: [(&str, &str, Count); 7] = [
     ("foreign_records", "Records known not to be audit events", |counts| counts.foreign),
 ];
 
-/// How much of one follower's work the counters already have.
+/// How much of one consumer's work the counters already have.
 #[derive(Default)]
 pub(super) struct Counted {
     counts: Counts,
@@ -82,18 +82,18 @@ impl Metrics {
         metrics
     }
 
-    /// Adds what the follower has done since it was last counted.
-    pub(super) fn count(&self, follower: &Follower<'_>, counted: &mut Counted) {
-        let before = std::mem::replace(&mut counted.counts, follower.shard().counts());
+    /// Adds what the consumer has done since it was last counted.
+    pub(super) fn count(&self, consumer: &Consumer<'_>, counted: &mut Counted) {
+        let before = std::mem::replace(&mut counted.counts, consumer.shard().counts());
         for ((_, _, count), counter) in COUNTS.iter().zip(&self.counts) {
             counter.inc_by(count(&counted.counts) - count(&before));
         }
-        for (&(check, severity), &now) in &follower.shard().tally().findings {
+        for (&(check, severity), &now) in &consumer.shard().tally().findings {
             let new = now - counted.findings.insert((check, severity), now).unwrap_or(0);
             self.findings.get_or_create(&[("check", check), ("severity", severity.as_str())]).inc_by(new);
             self.all_findings.inc_by(new);
         }
-        self.expired.inc_by(follower.expired - std::mem::replace(&mut counted.expired, follower.expired));
+        self.expired.inc_by(consumer.expired - std::mem::replace(&mut counted.expired, consumer.expired));
     }
 
     /// `None` is a commit that failed.
@@ -108,11 +108,11 @@ impl Metrics {
     }
 
     /// `saved` is when the shard that has gone longest without a commit had its last.
-    pub(super) fn gauge(&self, shards: usize, saved: Option<Instant>, open: &[&Follower<'_>], ranges: &[Range<u64>]) {
+    pub(super) fn gauge(&self, shards: usize, saved: Option<Instant>, open: &[&Consumer<'_>], ranges: &[Range<u64>]) {
         self.shards.set(shards as i64);
-        self.objects.set(open.iter().map(|follower| follower.shard().objects() as i64).sum());
-        self.held.set(open.iter().map(|follower| follower.shard().held() as i64).sum());
-        let lag: BTreeMap<_, _> = open.iter().flat_map(|follower| follower.lag(ranges)).collect();
+        self.objects.set(open.iter().map(|consumer| consumer.shard().objects() as i64).sum());
+        self.held.set(open.iter().map(|consumer| consumer.shard().held() as i64).sum());
+        let lag: BTreeMap<_, _> = open.iter().flat_map(|consumer| consumer.lag(ranges)).collect();
         for (&partition, &messages) in &lag {
             self.lag.get_or_create(&[("partition", partition)]).set(messages as i64);
         }

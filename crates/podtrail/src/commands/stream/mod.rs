@@ -1,7 +1,7 @@
 //! `podtrail stream`.
 
 mod bookmarks;
-mod follower;
+mod consumer;
 mod metrics;
 mod worker;
 
@@ -58,6 +58,7 @@ struct Plan {
     connection: Connection,
     group: String,
     run: Run,
+    lake: Lake,
     decoding: Arc<podtrail_audit::Options>,
     shard_by: ShardBy,
     commit_interval: Duration,
@@ -68,10 +69,25 @@ struct Plan {
 
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
     let section = &pipeline.stream;
+    let (connection, run) = (args.topic.resolve(&pipeline)?, args.run.resolve(&pipeline)?);
+    let mut registry = Registry::with_prefix("podtrail");
+    let metrics = Metrics::new(&mut registry);
+    let status = Status::new(registry);
+    if let Some(address) = args.metrics_listen.or(section.metrics_listen) {
+        runtime().block_on(async { status.serve(address) })?;
+    }
+
+    // Outages are waited out from here on, so a mistake in naming the topic or the lake has to show now.
+    let partitions = connection.partitions()?;
+    let lake =
+        runtime().block_on(Lake::create(&run.lake)).with_context(|| format!("cannot open the lake {}", run.lake))?;
+    connection.warn_if_compacted();
+
     let plan = Plan {
-        connection: args.topic.resolve(&pipeline)?,
+        connection,
         group: args.group.or_else(|| section.group.clone()).unwrap_or_else(|| "podtrail".into()),
-        run: args.run.resolve(&pipeline)?,
+        run,
+        lake,
         decoding: pipeline.decoding.options(),
         shard_by: args.shard_by.or(section.shard_by).unwrap_or_default(),
         commit_interval: args
@@ -82,19 +98,6 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         cluster_from_key: args.cluster_from_key || section.cluster_from_key,
         skip_expired: args.skip_expired || section.skip_expired,
     };
-    let mut registry = Registry::with_prefix("podtrail");
-    let metrics = Metrics::new(&mut registry);
-    let status = Status::new(registry);
-    if let Some(address) = args.metrics_listen.or(section.metrics_listen) {
-        runtime().block_on(async { status.serve(address) })?;
-    }
-
-    // Outages are waited out from here on, so a mistake in naming the topic or the lake has to show now.
-    let partitions = plan.connection.partitions()?;
-    runtime()
-        .block_on(Lake::create(&plan.run.lake))
-        .with_context(|| format!("cannot open the lake {}", plan.run.lake))?;
-
     let stop = stop_on_signal()?;
     Worker::start(&plan, partitions, &metrics, &status)?.run(&stop)?;
     metrics.log_totals();

@@ -5,32 +5,39 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use podtrail_kafka::{Group, News, Reader, Status};
 use tracing::{info, warn};
 
 use super::Plan;
-use super::follower::Follower;
+use super::consumer::{Consumer, RECREATED};
 use super::metrics::{Counted, Metrics};
 use crate::logging::sentence;
 use crate::pipeline::kafka::ShardBy;
 use crate::sink::Outcome;
 
 /// The longest sleep while there is nothing to read.
-const NAP: Duration = Duration::from_millis(50);
+const IDLE_WAIT: Duration = Duration::from_millis(50);
 const METRICS_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a shard stays closed after its store failed.
 const RETRY: Duration = Duration::from_secs(2);
+/// How long a commit waits to learn the number of partitions.
+const METADATA_PATIENCE: Duration = Duration::from_secs(2);
+/// How long news of added partitions has to reach every broker.
+const METADATA_DELAY: Duration = Duration::from_secs(10);
 /// How long each Kafka client has to close before the process exits.
 const CLOSING: Duration = Duration::from_millis(1500);
 
 /// A shard that is this member's.
 struct Slot<'a> {
     /// Absent until it is loaded, and again after a commit that failed or was lost.
-    open: Option<(Follower<'a>, Counted)>,
+    open: Option<(Consumer<'a>, Counted)>,
     /// When to load it, or else to commit it.
     due: Instant,
     /// When it was taken on, or last had nothing uncommitted.
     saved: Instant,
+    /// Whether its last commit failed. Loading it again proves nothing, as on a full disk.
+    is_failing: bool,
 }
 
 pub(super) struct Worker<'a> {
@@ -39,6 +46,8 @@ pub(super) struct Worker<'a> {
     status: &'a Status,
     group: Group,
     partitions: usize,
+    /// When `partitions` last changed.
+    counted: Instant,
     /// By the partition that places the shard.
     slots: BTreeMap<usize, Slot<'a>>,
     /// Reads for all open shards. It is replaced whenever one of them must read from elsewhere.
@@ -47,7 +56,7 @@ pub(super) struct Worker<'a> {
     ranges: Vec<Range<u64>>,
     reachable: bool,
     /// Where `--until-caught-up` stops, even if the topic never rests.
-    goals: Vec<u64>,
+    end_offsets: Vec<u64>,
 }
 
 impl<'a> Worker<'a> {
@@ -64,26 +73,32 @@ impl<'a> Worker<'a> {
             status,
             group: enter(&plan.connection, &plan.group)?,
             partitions,
+            counted: Instant::now(),
             slots: BTreeMap::new(),
             reader: None,
             ranges: Vec::new(),
             reachable: true,
-            goals: Vec::new(),
+            end_offsets: Vec::new(),
         };
         if plan.until_caught_up {
             worker.take(0..partitions);
-            worker.places().into_iter().try_for_each(|place| worker.load(place))?;
+            worker.shards().into_iter().try_for_each(|place| worker.load(place))?;
         } else {
             info!(topic = plan.connection.topic(), partitions, group = plan.group, "joining the consumer group");
         }
         Ok(worker)
     }
 
-    /// Works until it is told to stop, has caught up or cannot go on. In each case it commits what it has.
+    /// Works until it is told to stop, has caught up or cannot go on. It commits what it has, unless that is at fault.
     pub(super) fn run(mut self, stop: &AtomicBool) -> anyhow::Result<()> {
         let worked = self.work(stop);
         self.status.set_ready(false);
-        let committed = self.places().into_iter().try_for_each(|place| self.commit(place));
+        // One commit by partition would close the lake to `shard_by: topic`, which is the remedy.
+        let cause = worked.as_ref().err().and_then(|error| error.downcast_ref());
+        if matches!(cause, Some(podtrail_lake::Error::Claimed { .. })) {
+            self.slots.clear();
+        }
+        let committed = self.shards().into_iter().try_for_each(|place| self.commit(place));
         self.group.leave(CLOSING);
         if let Some(reader) = self.reader {
             reader.close(CLOSING);
@@ -95,7 +110,7 @@ impl<'a> Worker<'a> {
         let mut measured = Instant::now();
         while !(stop.load(Ordering::Relaxed) || self.plan.until_caught_up && self.slots.is_empty()) {
             while let Some(news) = self.group.news() {
-                self.heed(news)?;
+                self.handle(news)?;
             }
             self.for_each_shard(Self::load)?;
             if self.reader.is_none() {
@@ -111,20 +126,20 @@ impl<'a> Worker<'a> {
                 measured = Instant::now();
             }
             match &self.reader {
-                Some(reader) => reader.wait(if busy { Duration::ZERO } else { NAP })?,
-                None => std::thread::sleep(NAP),
+                Some(reader) => reader.wait(if busy { Duration::ZERO } else { IDLE_WAIT })?,
+                None => std::thread::sleep(IDLE_WAIT),
             }
         }
         Ok(())
     }
 
-    fn places(&self) -> Vec<usize> {
+    fn shards(&self) -> Vec<usize> {
         self.slots.keys().copied().collect()
     }
 
     /// Takes one step with each shard. One whose store is failing is closed, and loaded again later.
     fn for_each_shard(&mut self, mut step: impl FnMut(&mut Self, usize) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        for place in self.places() {
+        for place in self.shards() {
             let Err(error) = step(self, place) else { continue };
             if !error.downcast_ref::<podtrail_lake::Error>().is_some_and(podtrail_lake::Error::is_transient) {
                 return Err(error);
@@ -139,10 +154,10 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn heed(&mut self, news: News) -> anyhow::Result<()> {
+    fn handle(&mut self, news: News) -> anyhow::Result<()> {
         match news {
             News::Assigned(partitions) => {
-                self.grow(partitions.iter().max().map_or(0, |last| last + 1))?;
+                self.grow(partitions.iter().max().map_or(0, |last| last + 1));
                 self.take(partitions);
                 if self.slots.is_empty() {
                     info!("standing by");
@@ -163,40 +178,54 @@ impl<'a> Worker<'a> {
                 committed
             })?,
             News::Ranges(ranges) => {
-                if self.plan.until_caught_up && self.goals.is_empty() {
-                    self.goals = ranges.iter().map(|range| range.end).collect();
+                if self.plan.until_caught_up && self.end_offsets.is_empty() {
+                    self.end_offsets = ranges.iter().map(|range| range.end).collect();
                 }
-                self.grow(ranges.len())?;
+                self.grow(ranges.len());
+                self.refuse_fewer(ranges.len())?;
                 (self.ranges, self.reachable) = (ranges, true);
             }
-            // Partitions that were at their end may be filling up unseen, and must hold up the others again.
-            News::Unreachable if self.reachable => {
-                warn!("the topic cannot be reached; waiting for it");
-                self.reachable = false;
-                self.close_reader();
-            }
-            News::Unreachable => {}
+            News::Unreachable => self.lose_topic(),
             News::Failed(error) => return Err(error.into()),
         }
         Ok(())
+    }
+
+    /// Partitions that were at their end may be filling up unseen, and must hold up the others again.
+    fn lose_topic(&mut self) {
+        if std::mem::take(&mut self.reachable) {
+            warn!("the topic cannot be reached; waiting for it");
+            self.close_reader();
+        }
     }
 
     /// Takes on the shards that these partitions place.
     fn take(&mut self, partitions: impl IntoIterator<Item = usize>) {
         let now = Instant::now();
         for place in partitions.into_iter().filter(|&place| place == 0 || self.plan.shard_by == ShardBy::Partition) {
-            self.slots.entry(place).or_insert(Slot { open: None, due: now, saved: now });
+            self.slots.entry(place).or_insert(Slot { open: None, due: now, saved: now, is_failing: false });
         }
     }
 
-    /// Loads every shard again if the topic has gained partitions. A `partition` shard will refuse that.
-    fn grow(&mut self, partitions: usize) -> anyhow::Result<()> {
+    /// Loads every shard again if the topic has gained partitions. What was read since the last commit is
+    /// dropped, since it was put in order without them. A `partition` shard will refuse to load.
+    fn grow(&mut self, partitions: usize) {
         if partitions <= self.partitions {
-            return Ok(());
+            return;
         }
         info!(partitions, "the topic has gained partitions");
-        self.partitions = partitions;
-        self.for_each_shard(|worker, place| worker.commit(place).map(|()| worker.close(place, Duration::ZERO)))
+        (self.partitions, self.counted) = (partitions, Instant::now());
+        self.shards().into_iter().for_each(|place| self.close(place, Duration::ZERO));
+    }
+
+    /// Only a new topic has fewer partitions. For a while, a broker may also not know of added ones.
+    fn refuse_fewer(&self, partitions: usize) -> anyhow::Result<()> {
+        let (topic, before) = (self.plan.connection.topic(), self.partitions);
+        ensure!(
+            partitions >= before || self.counted.elapsed() < METADATA_DELAY,
+            "`{topic}` had {before} partitions and has {partitions}: {RECREATED}"
+        );
+        Ok(())
     }
 
     fn load(&mut self, place: usize) -> anyhow::Result<()> {
@@ -204,9 +233,10 @@ impl<'a> Worker<'a> {
         else {
             return Ok(());
         };
-        let follower = Follower::open(self.plan, place, self.partitions)?;
-        let objects = follower.shard().objects();
-        slot.open = Some((follower, Counted::default()));
+        let mut consumer = Consumer::open(self.plan, place, self.partitions)?;
+        self.reachable = self.reachable && consumer.identify_topic()?;
+        let objects = consumer.shard().objects();
+        slot.open = Some((consumer, Counted::default()));
         slot.due = Instant::now() + self.plan.commit_interval;
         info!(shard = self.name(place), objects, "loaded the shard");
         self.close_reader();
@@ -224,7 +254,7 @@ impl<'a> Worker<'a> {
 
     fn open_reader(&mut self) -> anyhow::Result<()> {
         let open = self.slots.values_mut().filter_map(|slot| slot.open.as_mut());
-        let starts: Vec<_> = open.flat_map(|(follower, _)| follower.restart()).collect();
+        let starts: Vec<_> = open.flat_map(|(consumer, _)| consumer.restart()).collect();
         if !starts.is_empty() {
             self.reader = Some(Reader::open(&self.plan.connection, &self.plan.group, &starts)?);
         }
@@ -240,20 +270,22 @@ impl<'a> Worker<'a> {
     /// Whether there was anything to read.
     fn read(&mut self, place: usize) -> anyhow::Result<bool> {
         let open = self.slots.get_mut(&place).and_then(|slot| slot.open.as_mut());
-        let (Some((follower, _)), Some(reader)) = (open, &self.reader) else { return Ok(false) };
-        let busy = follower.read(reader, &self.goals);
+        let (Some((consumer, _)), Some(reader)) = (open, &self.reader) else { return Ok(false) };
+        let busy = consumer.read(reader, &self.end_offsets);
         if busy.is_err() {
             self.close(place, RETRY);
-        } else if follower.leap(reader)? {
+        } else if consumer.handle_out_of_range(reader)? {
             self.close_reader();
         }
         busy
     }
 
     fn commit_if_due(&mut self, place: usize) -> anyhow::Result<()> {
-        let Some(Slot { open: Some((follower, _)), due, .. }) = self.slots.get(&place) else { return Ok(()) };
-        let finished = follower.is_finished();
-        if finished || follower.is_full() || *due <= Instant::now() {
+        let Some(Slot { open: Some((consumer, _)), due, .. }) = self.slots.get(&place) else { return Ok(()) };
+        // Finished shards wait for the others, one of which may yet show that the topic is not keyed by cluster.
+        let is_finished = |slot: &Slot<'_>| slot.open.as_ref().is_some_and(|(consumer, _)| consumer.is_finished());
+        let finished = self.slots.values().all(is_finished);
+        if finished || consumer.is_full() || *due <= Instant::now() {
             self.commit(place)?;
         }
         if finished && self.slots[&place].open.is_some() {
@@ -262,20 +294,46 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Commits the shard if it is open. It stays open only if that succeeds.
-    fn commit(&mut self, place: usize) -> anyhow::Result<()> {
-        let Some(Slot { open: Some((follower, counted)), due, saved }) = self.slots.get_mut(&place) else {
+    /// Asks the brokers whether the topic is still the one that a shard has been reading, with the same partitions.
+    /// If it is not, the shard is closed.
+    fn check_topic(&mut self, place: usize) -> anyhow::Result<()> {
+        let open = self.slots.get_mut(&place).and_then(|slot| slot.open.as_mut());
+        let (Some((consumer, _)), Some(reader)) = (open, &self.reader) else { return Ok(()) };
+        if !self.reachable {
+            return Ok(());
+        }
+        let partitions = if consumer.has_read { reader.partitions(METADATA_PATIENCE) } else { Some(self.partitions) };
+        let Some(partitions) = partitions else {
+            self.lose_topic();
             return Ok(());
         };
-        follower.place_empty(&self.ranges);
-        for (partition, next) in self.reader.iter().flat_map(Reader::positions) {
-            follower.pass(partition, next);
+        let identified = consumer.identify_topic();
+        self.grow(partitions);
+        if !identified.inspect_err(|_| self.close(place, RETRY))? {
+            self.lose_topic();
         }
-        let outcome = follower.commit();
-        self.metrics.count(follower, counted);
+        Ok(())
+    }
+
+    /// Commits the shard if it is open. It stays open only if that succeeds.
+    fn commit(&mut self, place: usize) -> anyhow::Result<()> {
+        self.check_topic(place)?;
+        let Some(Slot { open: Some((consumer, counted)), due, saved, is_failing }) = self.slots.get_mut(&place) else {
+            return Ok(());
+        };
+        consumer.start_empty(&self.ranges);
+        for (partition, next) in self.reader.iter().flat_map(Reader::positions) {
+            consumer.skip_to(partition, next);
+        }
+        let outcome = consumer.commit();
+        self.metrics.count(consumer, counted);
         self.metrics.count_commit(outcome.as_ref().ok());
+        *is_failing = match outcome {
+            Ok(Outcome::Unchanged) => *is_failing && !consumer.is_idle(),
+            _ => outcome.is_err(),
+        };
         match outcome {
-            Ok(Outcome::Committed) => self.group.report(follower.offsets()),
+            Ok(Outcome::Committed) => self.group.report(consumer.offsets()),
             Ok(Outcome::Unchanged) => {}
             Ok(Outcome::Lost) => {
                 warn!(shard = self.name(place), "another writer committed first; going on from its commit");
@@ -293,17 +351,18 @@ impl<'a> Worker<'a> {
     }
 
     fn measure(&mut self) {
-        self.status.set_ready(self.reachable && self.slots.values().all(|slot| slot.open.is_some()));
+        self.status
+            .set_ready(self.reachable && self.slots.values().all(|slot| slot.open.is_some() && !slot.is_failing));
         let oldest = self.slots.values().map(|slot| slot.saved).min();
         let shards = self.slots.len();
         let open = self.slots.values_mut().filter_map(|slot| slot.open.as_mut());
-        let followers: Vec<_> = open
-            .map(|(follower, counted)| {
-                self.metrics.count(follower, counted);
-                &*follower
+        let consumers: Vec<_> = open
+            .map(|(consumer, counted)| {
+                self.metrics.count(consumer, counted);
+                &*consumer
             })
             .collect();
-        self.metrics.gauge(shards, oldest, &followers, &self.ranges);
+        self.metrics.gauge(shards, oldest, &consumers, &self.ranges);
     }
 
     fn name(&self, place: usize) -> String {

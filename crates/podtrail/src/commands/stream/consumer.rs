@@ -6,21 +6,26 @@ use std::time::{Duration, Instant};
 use anyhow::{bail, ensure};
 use podtrail_audit::{Decoder, Entry, Record, Reject};
 use podtrail_core::{Bookmark, Shard, Source, SourceId};
-use podtrail_kafka::{Polled, Reader};
+use podtrail_kafka::{Comparison, Fingerprint, Message, Polled, Reader};
+use podtrail_lake::ShardId;
 
 use super::Plan;
 use super::bookmarks::Bookmarks;
 use crate::pipeline::kafka::ShardBy;
-use crate::sink::{Outcome, Role, Sink};
+use crate::sink::{Outcome, Role, Sink, runtime};
 
-/// A partition's turn ends after this many messages, or bytes.
-const TURN_MESSAGES: usize = 512;
-const TURN_BYTES: usize = 1 << 20;
+/// One poll of a partition ends after this many messages, or bytes.
+const POLL_MESSAGES: usize = 512;
+const POLL_BYTES: usize = 1 << 20;
 /// How long a partition must stay at its end before the others go on without it. Events that were sent together reach
 /// their partitions, and come back from them, at slightly different times.
 const SETTLE: Duration = Duration::from_millis(250);
 
-const RECREATED: &str = "the topic was recreated or truncated; produce to a topic with a new name, which this lake \
+/// The least time between two fetches of the fingerprint's message, and how long one may take.
+const IDENTITY_INTERVAL: Duration = Duration::from_secs(10);
+const IDENTITY_PATIENCE: Duration = Duration::from_secs(3);
+
+pub(super) const RECREATED: &str = "the topic was recreated or truncated; produce to a topic with a new name, which this lake \
                          can go on from, or start a new lake";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +35,7 @@ enum Phase {
     Settling(Instant),
     Idle,
     /// At an offset that the broker does not have.
-    Astray,
+    OutOfRange,
     /// Read as far as `--until-caught-up` goes.
     Ended,
 }
@@ -44,31 +49,43 @@ struct Partition {
     phase: Phase,
 }
 
-pub(super) struct Follower<'a> {
+pub(super) struct Consumer<'a> {
     plan: &'a Plan,
     sink: Sink,
+    id: ShardId,
     /// In the order of their sources.
     partitions: Vec<Partition>,
     bookmarks: Bookmarks,
     /// When the last message came, unless everything has been flushed since.
-    heard: Option<Instant>,
+    last_message: Option<Instant>,
+    /// Whether a message has come since the last commit.
+    pub(super) has_read: bool,
+    /// Whether one has come since the topic was last compared with its fingerprint.
+    is_unconfirmed: bool,
+    /// When the topic was last compared with its fingerprint, or gave that.
+    identified: Option<Instant>,
     /// The messages that `--skip-expired` has passed over.
     pub(super) expired: u64,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> Consumer<'a> {
     /// Restores the shard that partition `place` places, of a topic with `count` partitions.
     pub(super) fn open(plan: &'a Plan, place: usize, count: usize) -> anyhow::Result<Self> {
-        let (role, numbers) = match plan.shard_by {
-            ShardBy::Topic => (Role::Topic, 0..count),
-            ShardBy::Partition => (Role::Partition { index: place as u32, count: count as u32 }, place..place + 1),
+        let (role, id, numbers) = match (plan.shard_by, place as u32, count as u32) {
+            (ShardBy::Topic, ..) => (Role::Topic, ShardId::Topic, 0..count),
+            (ShardBy::Partition, index, count) => {
+                (Role::Partition { index, count }, ShardId::Partition { index, count }, place..place + 1)
+            }
         };
         let mut sink = Sink::open(&plan.run, role)?;
         let topic = plan.connection.topic();
-        let bookmarks = Bookmarks::from_metadata(sink.metadata())?;
+        let mut bookmarks = Bookmarks::from_metadata(sink.metadata())?;
         let inherited = Bookmarks::from_metadata(sink.topic_metadata())?;
         if let Some((last, _)) = bookmarks.offsets(topic).pop() {
             ensure!(last < count, "the lake has read partition {last} of `{topic}`, which is gone: {RECREATED}");
+        }
+        if let Some(&fingerprint) = inherited.fingerprints.get(topic) {
+            bookmarks.fingerprints.entry(topic.to_owned()).or_insert(fingerprint);
         }
         let partitions = numbers.map(|number| {
             let bookmark = bookmarks.get(topic, number).or(inherited.get(topic, number)).cloned();
@@ -77,11 +94,41 @@ impl<'a> Follower<'a> {
             Partition { number, source, decoder: Decoder::new(plan.decoding.clone()), next, phase: Phase::Reading }
         });
         let partitions = partitions.collect();
-        Ok(Self { plan, sink, partitions, bookmarks, heard: None, expired: 0 })
+        Ok(Self {
+            plan,
+            sink,
+            id,
+            partitions,
+            bookmarks,
+            last_message: None,
+            has_read: false,
+            is_unconfirmed: true,
+            identified: None,
+            expired: 0,
+        })
     }
 
     pub(super) fn shard(&self) -> &Shard {
         &self.sink.shard
+    }
+
+    /// Refuses a topic that has taken the place of the one that the offsets are of. False if no broker answered.
+    pub(super) fn identify_topic(&mut self) -> anyhow::Result<bool> {
+        let (connection, is_due) =
+            (&self.plan.connection, self.identified.is_none_or(|at| at.elapsed() >= IDENTITY_INTERVAL));
+        let topic = connection.topic();
+        let Some(fingerprint) = self.bookmarks.fingerprints.get(topic).filter(|_| is_due && self.is_unconfirmed) else {
+            return Ok(true);
+        };
+        match fingerprint.compare(connection, &self.plan.group, IDENTITY_PATIENCE)? {
+            Comparison::Same => {}
+            Comparison::Different => bail!("{fingerprint} of `{topic}` is not the message that it was: {RECREATED}"),
+            // The next message takes its place.
+            Comparison::Deleted => drop(self.bookmarks.fingerprints.remove(topic)),
+            _ => return Ok(false),
+        }
+        (self.identified, self.is_unconfirmed) = (Some(Instant::now()), false);
+        Ok(true)
     }
 
     /// Where a new reader must start. No partition is taken to be at its end until that reader says so.
@@ -96,39 +143,40 @@ impl<'a> Follower<'a> {
     }
 
     /// Reads a little: of the partitions that were at their end, and of the one that is furthest behind. While that
-    /// one has nothing, the others are read, as far as the shard has room. `goals` are where partitions end for good.
+    /// one has nothing, the others are read, as far as the shard has room. `end_offsets` are where partitions end for good.
     ///
-    /// Tells whether there was anything to read. After an error the follower must be dropped.
-    pub(super) fn read(&mut self, reader: &Reader, goals: &[u64]) -> anyhow::Result<bool> {
+    /// Tells whether there was anything to read. After an error the consumer must be dropped.
+    pub(super) fn read(&mut self, reader: &Reader, end_offsets: &[u64]) -> anyhow::Result<bool> {
         let mut busy = false;
         for index in 0..self.partitions.len() {
             if matches!(self.partitions[index].phase, Phase::Settling(_) | Phase::Idle) {
-                busy |= self.turn(index, reader, goals)?;
+                busy |= self.poll(index, reader, end_offsets)?;
             }
         }
         if let Some(wanted) = self.sink.shard.wanted() {
-            busy |= self.turn(wanted.index(), reader, goals)?;
+            busy |= self.poll(wanted.index(), reader, end_offsets)?;
         }
         if !busy {
             for index in 0..self.partitions.len() {
                 let Partition { phase, source, .. } = self.partitions[index];
                 if phase == Phase::Reading && !self.sink.shard.is_ahead(source) {
-                    busy |= self.turn(index, reader, goals)?;
+                    busy |= self.poll(index, reader, end_offsets)?;
                 }
             }
         }
-        let quiet = self.heard.is_some_and(|heard| heard.elapsed() >= self.plan.run.settings.max_disorder);
+        let quiet =
+            self.last_message.is_some_and(|last_message| last_message.elapsed() >= self.plan.run.settings.max_disorder);
         if (quiet && self.all_are(Phase::Idle)) || self.is_finished() {
             self.flush()?;
         }
         Ok(busy)
     }
 
-    fn turn(&mut self, index: usize, reader: &Reader, goals: &[u64]) -> anyhow::Result<bool> {
+    fn poll(&mut self, index: usize, reader: &Reader, end_offsets: &[u64]) -> anyhow::Result<bool> {
         let Partition { number, source, .. } = self.partitions[index];
         let (mut entries, mut cluster) = (Vec::new(), Vec::new());
         let (mut messages, mut bytes, mut at_end, mut out_of_range) = (0, 0, false, false);
-        while messages < TURN_MESSAGES && bytes < TURN_BYTES {
+        while messages < POLL_MESSAGES && bytes < POLL_BYTES {
             let message = match reader.poll(number)? {
                 Polled::Message(message) => message,
                 Polled::End => {
@@ -142,7 +190,7 @@ impl<'a> Follower<'a> {
                 Polled::Nothing => break,
             };
             if messages == 0 {
-                self.stir();
+                self.note_message(number, &message);
             }
             let key = || message.key().filter(|_| self.plan.cluster_from_key);
             let named = message.cluster().or_else(key).unwrap_or_default();
@@ -156,10 +204,11 @@ impl<'a> Follower<'a> {
             (messages, bytes, at_end) = (messages + 1, bytes + message.payload().len(), false);
         }
         self.push(source, &cluster, entries)?;
-        let at_goal = messages > 0 && goals.get(number).is_some_and(|&goal| self.partitions[index].next >= Some(goal));
-        self.settle(index, messages > 0, at_end || at_goal);
+        let at_end_offset =
+            messages > 0 && end_offsets.get(number).is_some_and(|&end| self.partitions[index].next >= Some(end));
+        self.settle(index, messages > 0, at_end || at_end_offset);
         if out_of_range {
-            self.partitions[index].phase = Phase::Astray;
+            self.partitions[index].phase = Phase::OutOfRange;
         }
         Ok(messages > 0 || at_end)
     }
@@ -169,13 +218,23 @@ impl<'a> Follower<'a> {
             return Ok(());
         }
         let cluster = String::from_utf8_lossy(cluster);
-        self.sink.push(source, Some(&*cluster).filter(|name| !name.is_empty()), entries)
+        let header = Some(&*cluster).filter(|name| !name.is_empty());
+        if self.id != ShardId::Topic {
+            for cluster in self.sink.shard.unmet_clusters(source, header, &entries) {
+                runtime().block_on(self.plan.lake.claim(self.id, self.plan.connection.topic(), &cluster))?;
+            }
+        }
+        self.sink.push(source, header, entries)
     }
 
     /// Notes that a message came. If all was idle, the other partitions' share may be on its way, and is waited for.
-    fn stir(&mut self) {
-        let now = Instant::now();
-        self.heard = Some(now);
+    fn note_message(&mut self, partition: usize, message: &Message<'_>) {
+        let (now, topic) = (Instant::now(), self.plan.connection.topic());
+        (self.last_message, self.has_read, self.is_unconfirmed) = (Some(now), true, true);
+        if !self.bookmarks.fingerprints.contains_key(topic) {
+            self.bookmarks.fingerprints.insert(topic.to_owned(), Fingerprint::of(partition, message));
+            self.identified = Some(now);
+        }
         if self.all_are(Phase::Idle) {
             for partition in &mut self.partitions {
                 partition.phase = Phase::Settling(now);
@@ -184,7 +243,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Moves a partition to its next phase, after its turn.
+    /// Moves a partition to its next phase, after a poll.
     fn settle(&mut self, index: usize, had_messages: bool, at_end: bool) {
         let (partition, shard) = (&mut self.partitions[index], &mut self.sink.shard);
         if had_messages {
@@ -206,8 +265,8 @@ impl<'a> Follower<'a> {
     }
 
     /// Deals with an offset that the broker does not have, and tells whether there was one: then the reader is spent.
-    pub(super) fn leap(&mut self, reader: &Reader) -> anyhow::Result<bool> {
-        let Some(partition) = self.partitions.iter_mut().find(|partition| partition.phase == Phase::Astray) else {
+    pub(super) fn handle_out_of_range(&mut self, reader: &Reader) -> anyhow::Result<bool> {
+        let Some(partition) = self.partitions.iter_mut().find(|partition| partition.phase == Phase::OutOfRange) else {
             return Ok(false);
         };
         let Partition { number, source, next, .. } = *partition;
@@ -230,7 +289,7 @@ impl<'a> Follower<'a> {
     }
 
     fn flush(&mut self) -> anyhow::Result<()> {
-        self.heard = None;
+        self.last_message = None;
         for index in 0..self.partitions.len() {
             let mut unfinished = Vec::new();
             self.partitions[index].decoder.finish(&mut unfinished);
@@ -249,19 +308,24 @@ impl<'a> Follower<'a> {
         self.all_are(Phase::Ended)
     }
 
+    /// Whether every message has been read and applied.
+    pub(super) fn is_idle(&self) -> bool {
+        self.last_message.is_none() && self.all_are(Phase::Idle)
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.sink.is_full()
     }
 
     /// Says that a partition, if it is this shard's, has no unread message before `next`.
-    pub(super) fn pass(&mut self, number: usize, next: u64) {
+    pub(super) fn skip_to(&mut self, number: usize, next: u64) {
         if let Some(partition) = self.partitions.iter_mut().find(|partition| partition.number == number) {
             partition.next = partition.next.max(Some(next));
         }
     }
 
     /// Gives a place to the partitions that are empty and never were read, so that a later loss there is noticed.
-    pub(super) fn place_empty(&mut self, ranges: &[Range<u64>]) {
+    pub(super) fn start_empty(&mut self, ranges: &[Range<u64>]) {
         for partition in self.partitions.iter_mut().filter(|partition| partition.next.is_none()) {
             partition.next = ranges.get(partition.number).filter(|range| range.is_empty()).map(|range| range.start);
         }
@@ -276,7 +340,7 @@ impl<'a> Follower<'a> {
         })
     }
 
-    /// Commits rows, state and offsets. Unless that succeeds, the follower must be dropped.
+    /// Commits rows, state and offsets. Unless that succeeds, the consumer must be dropped.
     pub(super) fn commit(&mut self) -> anyhow::Result<Outcome> {
         for partition in &self.partitions {
             let Some(next) = partition.next else { continue };
@@ -284,6 +348,7 @@ impl<'a> Follower<'a> {
             let bookmark = self.sink.shard.bookmark(partition.source, partition.decoder.held());
             self.bookmarks.set(self.plan.connection.topic(), partition.number, bookmark);
         }
+        self.has_read = false;
         self.sink.commit(self.bookmarks.to_metadata()?)
     }
 
