@@ -1,9 +1,11 @@
 //! The sample log, replayed and asked.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::story::{Folder, assert_has};
 use crate::support::sample_path;
+
+const MANUAL: &str = include_str!("../../docs/queries.md");
 
 fn replayed() -> Folder {
     let lake = Folder::new();
@@ -26,12 +28,11 @@ fn it_shows_who_removed_a_memory_limit() {
 }
 
 #[test]
-fn every_named_query_is_documented_and_has_the_right_first_row() {
+fn named_queries_have_the_right_first_row() {
     let firsts = [
         ("open-violations", json!({"severity": "high", "check_id": "sysctl.node-unsupported"})),
         ("open-by-team", json!({"team": "tuning", "violations": 9, "high_or_critical": 6, "workloads": 8})),
         ("new-this-week", json!({"workload_name": "native-anyway"})),
-        ("time-to-fix", json!({"check_id": "sysctl.node-level", "resolved": 3})),
         ("introduced-by", json!({"introduced_by": "developer"})),
         ("denied-requests", json!({"name": "size-typo", "author": "developer", "requests": 1})),
         ("admission-changes", json!({"namespace": "tuning", "source": "priority", "pods": 33})),
@@ -39,15 +40,23 @@ fn every_named_query_is_documented_and_has_the_right_first_row() {
         ("sysctls-in-use", json!({"sysctl": "kernel.msgmax", "value": "1", "pods": 3})),
         ("sidecar-images", json!({"container": "gke-gcsfuse-sidecar", "native": true, "pods": 7})),
     ];
-    let (lake, manual) = (replayed(), include_str!("../../docs/queries.md"));
-    let list = lake.run(&["query", "--list", "--format", "json"]);
-    assert_eq!(list.lines().count(), firsts.len());
-    for (line, (name, wanted)) in list.lines().zip(firsts) {
-        let listed: Value = serde_json::from_str(line).unwrap();
-        assert_has(manual, &[&format!("| `{name}` | {} |", listed["summary"].as_str().unwrap())]);
+    let lake = replayed();
+    for (name, wanted) in firsts {
         let sql = lake.run(&["query", "--name", name, "--show-sql"]).replace("now()", "TIMESTAMP '2026-12-26'");
         let first = &lake.ask(&sql)[0];
         assert!(wanted.as_object().unwrap().iter().all(|(column, value)| first[column] == *value), "{name}: {first}");
+    }
+    // Its pods were rejected, and nobody fixed them.
+    assert!(lake.rows(&["query", "--name", "time-to-fix"]).is_empty());
+}
+
+#[test]
+fn every_named_query_is_documented() {
+    let list = Folder::new().rows(&["query", "--list"]);
+    assert!(list.len() > 10);
+    for query in list {
+        let [name, parameters] = ["name", "parameters"].map(|column| query[column].as_str().unwrap());
+        assert_has(MANUAL, &[&format!("`{}`", format!("{name} {parameters}").trim())]);
     }
 }
 
@@ -55,7 +64,8 @@ fn every_named_query_is_documented_and_has_the_right_first_row() {
 fn every_column_is_documented() {
     let columns = replayed().ask("SELECT column_name FROM information_schema.columns WHERE table_schema = 'public'");
     assert!(columns.len() > 100);
+    let manuals = [MANUAL, include_str!("../../docs/schema.md")].concat();
     for column in columns {
-        assert_has(include_str!("../../docs/schema.md"), &[&format!("`{}`", column["column_name"].as_str().unwrap())]);
+        assert_has(&manuals, &[&format!("`{}`", column["column_name"].as_str().unwrap())]);
     }
 }

@@ -121,6 +121,31 @@ fn an_empty_lake_has_its_columns_and_a_missing_one_is_an_error() {
 }
 
 #[test]
+fn a_parameter_is_a_value_and_a_place_narrows_every_table() {
+    let mut story = Story::default();
+    story.step(0, "web", "created").step(0, "api", "created").with("namespace", "stock");
+    story.step(0, "db", "created").with("cluster", "test").by("o'hara -- $name");
+    let lake = story.write();
+    let sql = "SELECT name FROM live_objects WHERE user = $name OR name = '$name'";
+    assert_eq!(lake.rows(&["query", sql, "--param", "name=o'hara -- $name"]), [json!({"name": "db"})]);
+    assert!(lake.rows(&["query", sql, "--param", "name=' OR ''='"]).is_empty());
+    assert_eq!(
+        lake.rows(&["query", sql, "--param=name=ann", "--cluster=prod", "-n", "shop"]),
+        [json!({"name": "web"})]
+    );
+    for (flags, hint) in [
+        (&[][..], "needs --param name=VALUE"),
+        (&["--param", "nme=ann"], "no parameter \"nme\". It has name"),
+        (&["--param", "name=a", "--param", "name=b"], "given twice"),
+        (&["--param", "ann"], "NAME=VALUE"),
+        (&["--cluster", "pord"], "no cluster \"pord\". It has prod, test"),
+        (&["--cluster", "test", "--namespace", "stock"], "no namespace \"stock\". It has shop"),
+    ] {
+        assert_has(&lake.refuse(&[&["query", sql], flags].concat()), &[hint]);
+    }
+}
+
+#[test]
 fn json_functions_read_a_spec() {
     let sql = "SELECT json_text(spec, '/containers/0/name') AS name, json_text(spec, '/absent') AS absent,
                       json_items(spec, '/containers') AS items FROM live_objects LIMIT 1";

@@ -35,8 +35,10 @@ pub(crate) fn retain_from(day: i64) -> String {
 pub(crate) struct Story {
     /// Whether the story counts in minutes, where it would in hours.
     pub(crate) hurried: bool,
-    revisions: Vec<Value>,
-    findings: Vec<Value>,
+    pub(crate) revisions: Vec<Value>,
+    pub(crate) findings: Vec<Value>,
+    /// Rows of the other tables.
+    pub(crate) others: Vec<(Table, Value)>,
     sequences: HashMap<String, i64>,
 }
 
@@ -71,9 +73,32 @@ impl Story {
         self.with("user", user).with("origin_user", user)
     }
 
+    /// Gives the last step a template with a spec of its own.
     pub(crate) fn template(&mut self, version: &str) -> &mut Self {
+        self.with("spec", json!({"containers": [{"image": version, "name": "app"}]}).to_string()).restarted(version)
+    }
+
+    /// Gives the last step another template with the same spec.
+    pub(crate) fn restarted(&mut self, version: &str) -> &mut Self {
         let workload = self.revisions.last().unwrap()["workload_name"].as_str().unwrap().to_owned();
         self.with("template_id", format!("{workload}:{version}"))
+    }
+
+    /// Makes the last step one that was loaded after a later one of its object.
+    pub(crate) fn late(&mut self) -> &mut Self {
+        let object = self.revisions.last().unwrap()["object_id"].as_str().unwrap();
+        *self.sequences.get_mut(object).unwrap() -= 1;
+        let id = format!("{object}@late{}", self.revisions.len());
+        self.with("sequence", 0).with("pass", 1).with("revision_id", id)
+    }
+
+    /// Adds a row to another table. It needs a `time`, and is in `prod` and `shop` unless it says otherwise.
+    pub(crate) fn row(&mut self, table: Table, mut row: Value) -> &mut Self {
+        for (column, usual) in [("cluster", "prod"), ("namespace", "shop")] {
+            row.as_object_mut().unwrap().entry(column).or_insert(usual.into());
+        }
+        self.others.push((table, row));
+        self
     }
 
     pub(crate) fn nameless(&mut self) -> &mut Self {
@@ -102,12 +127,12 @@ impl Story {
     /// Writes a new lake, with a commit for each `hours` of the story.
     pub(crate) fn write_every(&self, hours: i64) -> Folder {
         let mut commits: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
-        for (table, rows) in [(Table::Findings, &self.findings), (Table::Revisions, &self.revisions)] {
-            for row in rows {
-                let time: DateTime<Utc> = row["time"].as_str().unwrap().parse().unwrap();
-                let commit = commits.entry((time - start()).num_hours() / hours).or_default();
-                commit.entry((table, time.date_naive())).or_default().push(row);
-            }
+        let findings = self.findings.iter().map(|row| (Table::Findings, row));
+        let revisions = self.revisions.iter().map(|row| (Table::Revisions, row));
+        for (table, row) in findings.chain(revisions).chain(self.others.iter().map(|(table, row)| (*table, row))) {
+            let time: DateTime<Utc> = row["time"].as_str().unwrap().parse().unwrap();
+            let commit = commits.entry((time - start()).num_hours() / hours).or_default();
+            commit.entry((table, time.date_naive())).or_default().push(row);
         }
         let folder = Folder::new();
         tokio::runtime::Runtime::new().unwrap().block_on(async {
@@ -165,34 +190,47 @@ impl Folder {
 
     #[track_caller]
     pub(crate) fn ask(&self, sql: &str) -> Vec<Value> {
-        self.run(&["query", sql, "--format", "json"]).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.rows(&["query", sql])
+    }
+
+    /// The rows that a command prints as JSON.
+    #[track_caller]
+    pub(crate) fn rows(&self, arguments: &[&str]) -> Vec<Value> {
+        let json = self.run(&[arguments, &["--format", "json"]].concat());
+        json.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// Each violation as `WORKLOAD CHECK FIRST..RESOLVED by USER, N pods`, with times in hours.
     pub(crate) fn violations(&self) -> Vec<String> {
-        self.violations_in(TimeDelta::num_hours)
+        self.violations_in(TimeDelta::num_hours, &[])
     }
 
-    pub(crate) fn violations_in(&self, unit: fn(&TimeDelta) -> i64) -> Vec<String> {
+    /// Likewise in another unit, and with more columns at the end.
+    pub(crate) fn violations_in(&self, unit: fn(&TimeDelta) -> i64, more: &[&str]) -> Vec<String> {
         let hour = |time: &Value| Some(unit(&(time.as_str()?.parse::<DateTime<Utc>>().unwrap() - start())));
         let line = |row: Value| {
             let text = |column: &str| row[column].as_str().unwrap_or("nobody").to_owned();
             let [first, resolved] = ["first_seen", "resolved_at"].map(|c| hour(&row[c]).map(|hour| hour.to_string()));
             assert_eq!(text("status"), if resolved.is_some() { "resolved" } else { "open" });
+            assert_eq!(row["resolution"].is_string(), resolved.is_some(), "{row}");
             let span = format!("{}..{}", first.unwrap(), resolved.unwrap_or_default());
-            format!(
-                "{} {} {span} by {}, {} pods",
-                text("workload_name"),
-                text("check_id"),
-                text("introduced_by"),
-                row["pods"]
-            )
+            let [workload, check, author] = ["workload_name", "check_id", "introduced_by"].map(text);
+            let line = format!("{workload} {check} {span} by {author}, {} pods", row["pods"]);
+            more.iter().filter_map(|&column| row[column].as_str()).fold(line, |line, more| format!("{line}, {more}"))
         };
-        self.ask("SELECT * FROM violations ORDER BY workload_name, check_id, first_seen")
-            .into_iter()
-            .map(line)
-            .collect()
+        let rows = self.ask("SELECT * FROM violations ORDER BY workload_name, check_id, first_seen");
+        rows.into_iter().map(line).collect()
     }
+}
+
+/// Some columns of each row, as a line. Null is `-`.
+pub(crate) fn lines(rows: &[Value], columns: &[&str]) -> Vec<String> {
+    let cell = |value: &Value| match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    rows.iter().map(|row| columns.iter().map(|&column| cell(&row[column])).collect::<Vec<_>>().join(" ")).collect()
 }
 
 #[track_caller]

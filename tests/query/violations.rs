@@ -1,8 +1,9 @@
 //! What opens, holds and resolves a violation.
 
+use chrono::TimeDelta;
 use serde_json::json;
 
-use crate::story::{MEMORY, SYSCTL, Story, assert_has};
+use crate::story::{MEMORY, SYSCTL, Story, assert_has, lines};
 use crate::support::expect;
 
 #[test]
@@ -79,19 +80,12 @@ fn only_live_objects_hold_a_violation_open() {
     story.step(0, "resized/1", "created").finds(MEMORY).step(1, "resized/1", "updated").finds(MEMORY);
     story.step(2, "resized/1", "updated");
     story.step(0, "reused#1", "created").finds(MEMORY).step(1, "reused#1", "deleted").step(2, "reused#2", "created");
-    story
-        .step(0, "late", "created")
-        .step(2, "late", "updated")
-        .step(1, "late", "updated")
-        .with("sequence", 0)
-        .finds(MEMORY);
     story.step(0, "incident", "created").finds("namespace.terminating-create");
     story.finds_with(SYSCTL, json!({"outcome": "denied", "revision_id": null}));
     assert_eq!(
         story.write().violations(),
         [
             format!("job {MEMORY} 0..2 by ann, 1 pods"),
-            format!("late {MEMORY} 1..1 by ann, 0 pods"),
             format!("nameless {MEMORY} 0..2 by ann, 3 pods"),
             "placed sysctl.node-unsupported 1.. by ann, 1 pods".into(),
             format!("placed {SYSCTL} 0.. by ann, 1 pods"),
@@ -107,6 +101,7 @@ fn a_violation_has_its_first_author_and_its_latest_details() {
     let mut story = Story::default();
     story.step(0, "web", "created").finds_with(SYSCTL, json!({"certainty": "possible", "value": "1"}));
     story.step(30, "web", "updated").by("bob").template("b").with("namespace_labels", json!({"team": "stock"}));
+    story.with("workload_labels", json!({"tier": "web"}));
     story.finds_with(SYSCTL, json!({"severity": "low", "value": "2", "message": "now 2", "exception_id": "gone"}));
     assert_eq!(
         story.write().ask("SELECT * FROM violations"),
@@ -116,7 +111,8 @@ fn a_violation_has_its_first_author_and_its_latest_details() {
             "field": "containers[app]", "severity": "low", "certainty": "certain", "value": "2", "message": "now 2",
             "namespace_labels": {"team": "stock"}, "first_seen": "2020-01-01T00:00:00Z",
             "last_seen": "2020-01-02T06:00:00Z", "introduced_by": "ann", "pods": 0, "status": "open",
-            "resolved_at": null, "exception_id": null, "disproved": false,
+            "resolved_at": null, "exception_id": null, "disproved": false, "workload_labels": {"tier": "web"},
+            "resolution": null,
         })]
     );
 }
@@ -140,4 +136,71 @@ fn an_exception_hides_until_it_expires_and_an_idle_one_is_pointed_out() {
     assert_eq!(stderr.lines().count(), 2, "{stderr}");
     let page = lake.run(&["report", "--output", "-", "--pipeline", "p.yaml"]);
     assert_has(&page, &["current: sized by hand", ">expired<", ">matches nothing<", "data-state=\"excepted\""]);
+}
+
+#[test]
+fn a_late_revision_holds_until_the_next_and_changes_no_id() {
+    let mut story = Story::default();
+    story.step(5, "older", "observed").finds(MEMORY).step(1, "older", "created").late().by("bob").finds(MEMORY);
+    story
+        .step(0, "between", "created")
+        .step(4, "between", "updated")
+        .step(1, "between", "updated")
+        .late()
+        .finds(MEMORY);
+    story.step(0, "fixed", "created").finds(MEMORY).step(4, "fixed", "updated").step(2, "fixed", "updated").late();
+    story.step(6, "gone/1", "deleted").step(1, "gone/1", "created").late().finds(MEMORY);
+    story.step(3, "gone/1", "deleted").late();
+    // These two were dated by a clock that ran ahead.
+    story.step(0, "ahead", "created").finds(MEMORY).step(9, "ahead", "updated").late().finds(SYSCTL);
+    let lake = story.write();
+    assert_eq!(
+        lake.violations_in(TimeDelta::num_hours, &["violation_id"]),
+        [
+            format!("ahead {MEMORY} 0.. by ann, 0 pods, ahead@1:{MEMORY}"),
+            format!("ahead {SYSCTL} 9..9 by ann, 0 pods, ahead@late13:{SYSCTL}"),
+            format!("between {MEMORY} 1..4 by ann, 0 pods, between@late5:{MEMORY}"),
+            format!("fixed {MEMORY} 0..2 by ann, 0 pods, fixed@1:{MEMORY}"),
+            format!("gone {MEMORY} 1..3 by ann, 1 pods, gone/1@late10:{MEMORY}"),
+            format!("older {MEMORY} 1.. by bob, 0 pods, older@1:{MEMORY}"),
+        ]
+    );
+    let live = lake.ask("SELECT * FROM live_objects ORDER BY name");
+    assert_eq!(lines(&live, &["revision_id"]), ["ahead@1", "between@2", "fixed@2", "older@1"]);
+}
+
+#[test]
+fn both_views_follow_todays_checks_and_exceptions_on_labels() {
+    let mut story = Story::default();
+    for (workload, tier) in [("batch", "batch"), ("web", "front")] {
+        story.step(0, workload, "created").with("workload_labels", json!({"tier": tier})).finds(MEMORY).finds(SYSCTL);
+        story.finds("namespace.missing").finds("namespace.terminating-create");
+    }
+    let lake = story.write();
+    let file = "
+checks:
+  disabled: [sysctl.unsafe, namespace.missing]
+  severity: {resource.memory-limit-missing: critical, namespace.terminating-create: info}
+exceptions:
+  - {id: others, check: '*', namespace_labels: {team: stock}, reason: theirs}
+  - id: batch
+    check: '*'
+    namespace:
+    workload_labels: {tier: batch}
+    namespace_labels: {team: 't*'}
+    reason: sized by hand
+    expires: 31 Mar 2999
+";
+    std::fs::write(lake.0.path().join("p.yaml"), file).unwrap();
+    let columns = "workload_name, check_id, severity, exception_id";
+    let sql = format!("SELECT {columns} FROM violations UNION ALL SELECT {columns} FROM incidents ORDER BY 1, 2");
+    let (stdout, stderr) = expect(0, &mut lake.command(&["query", &sql, "--pipeline", "p.yaml", "--format", "csv"]));
+    insta::assert_snapshot!(stdout.replace('"', ""), @r"
+    workload_name,check_id,severity,exception_id
+    batch,namespace.terminating-create,info,batch
+    batch,resource.memory-limit-missing,critical,batch
+    web,namespace.terminating-create,info,
+    web,resource.memory-limit-missing,critical,
+    ");
+    assert_has(&stderr, &["`namespace` of the exception \"batch\" is empty", "\"others\" matches no finding"]);
 }

@@ -4,13 +4,13 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::json::writer::{EncoderOptions, make_encoder};
+use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 use serde_json::value::RawValue;
 use tempfile::SpooledTempFile;
 
 use crate::error::{Error, Result};
 use crate::session::Session;
-use crate::statement;
 
 const IN_MEMORY_BYTES: usize = 32 << 20;
 
@@ -27,8 +27,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub(crate) async fn of(session: &Session, sql: &str) -> Result<Self> {
-        let frame = statement::admit(&session.engine, sql).await?;
+    pub(crate) async fn of(session: &Session, frame: DataFrame) -> Result<Self> {
         // After a join two columns can have one name, and only their tables tell them apart.
         let all = frame.schema().columns();
         let is_unique = |name: &str| all.iter().filter(|column| column.name == name).count() == 1;
@@ -41,7 +40,10 @@ impl Answer {
         }
         spool.rewind().map_err(unspooled)?;
         let spool = spool.into_inner().map_err(|error| unspooled(error.into_error()))?;
-        let warnings = session.violations.reviews().await?.iter().filter_map(|review| review.warning()).collect();
+        // An exception may well match nothing in a part of the lake.
+        let mut reviews = session.violations.reviews().await?;
+        reviews.retain(|review| review.matched || session.is_whole_lake);
+        let warnings = reviews.iter().filter_map(|review| review.warning()).collect();
         Ok(Self { columns, warnings, spool })
     }
 

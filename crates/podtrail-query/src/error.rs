@@ -55,6 +55,16 @@ impl From<DataFusionError> for Error {
 }
 
 #[doc(hidden)]
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Failed(cause) => Self::Execution(cause),
+            other => Self::External(other.into()),
+        }
+    }
+}
+
+#[doc(hidden)]
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         Self::failed(error)

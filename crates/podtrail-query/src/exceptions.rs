@@ -3,16 +3,21 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use futures::TryStreamExt;
 use podtrail_core::{Exception, Subject};
 
 use crate::error::{Error, Result};
+use crate::functions::label;
 use crate::session::Engine;
+
+/// What an exception is held against.
+pub(crate) const COLUMNS: [&str; 8] =
+    ["check_id", "cluster", "namespace", "workload_name", "container", "field", "workload_labels", "namespace_labels"];
 
 pub(crate) struct Exceptions {
     all: Vec<Exception>,
-    now: DateTime<Utc>,
+    pub(crate) now: DateTime<Utc>,
 }
 
 /// How one exception fared.
@@ -29,38 +34,38 @@ pub(crate) struct Review {
 }
 
 impl Exceptions {
-    pub(crate) fn new(all: &[Exception], now: DateTime<Utc>) -> Self {
-        Self { all: all.to_vec(), now }
+    pub(crate) fn new(all: Vec<Exception>, now: DateTime<Utc>) -> Self {
+        Self { all, now }
     }
 
-    /// For each row, the first exception that covers it now.
-    pub(crate) fn ids(&self, batch: &RecordBatch) -> Result<ArrayRef> {
-        let now = self.now.timestamp_micros();
-        let covering = |subject| self.all.iter().find(|exception| exception.covers(&subject, now));
-        let ids = subjects(batch)?.map(|subject| covering(subject).map(|exception| exception.id.as_str()));
+    /// For each row of `columns`, which are those of [`COLUMNS`], the first exception that covers it now.
+    pub(crate) fn ids(&self, columns: &[ArrayRef]) -> Result<ArrayRef> {
+        let (rows, now) = (Rows::of(columns)?, self.now.timestamp_micros());
+        let covering = |row| self.all.iter().find(|exception| exception.holds_at(now) && rows.matches(row, exception));
+        let ids = (0..rows.len()).map(|row| covering(row).map(|exception| exception.id.as_str()));
         Ok(Arc::new(ids.collect::<StringViewArray>()))
     }
 
     pub(crate) async fn review(&self, violations: &[RecordBatch], engine: &Engine) -> Result<Vec<Review>> {
         let mut reviews: Vec<_> = self.all.iter().map(|exception| Review::new(exception, self.now)).collect();
         for batch in violations {
-            for (subject, status) in subjects(batch)?.zip(text(batch, "status")?) {
-                for (_, review) in
-                    self.all.iter().zip(&mut reviews).filter(|(exception, _)| exception.matches(&subject))
-                {
+            let columns = COLUMNS.iter().map(|name| column(batch, name).cloned()).collect::<Result<Vec<_>>>()?;
+            let (rows, status) = (Rows::of(&columns)?, text(column(batch, "status")?)?);
+            for (exception, review) in self.all.iter().zip(&mut reviews) {
+                for row in (0..rows.len()).filter(|&row| rows.matches(row, exception)) {
                     review.matched = true;
-                    review.open += usize::from(status == Some("open"));
+                    review.open += usize::from(status.value(row) == "open");
                 }
             }
         }
         if reviews.iter().all(|review| review.matched) {
             return Ok(reviews);
         }
-        let everything = "SELECT DISTINCT check_id, cluster, namespace, workload_name, container, field FROM findings";
-        let mut batches = engine.frame(everything).await?.execute_stream().await?;
+        let mut batches = engine.context.table("findings").await?.select_columns(&COLUMNS)?.execute_stream().await?;
         while let Some(batch) = batches.try_next().await? {
+            let rows = Rows::of(batch.columns())?;
             for (exception, review) in self.all.iter().zip(&mut reviews).filter(|(_, review)| !review.matched) {
-                review.matched = subjects(&batch)?.any(|subject| exception.matches(&subject));
+                review.matched = (0..rows.len()).any(|row| rows.matches(row, exception));
             }
         }
         Ok(reviews)
@@ -85,23 +90,37 @@ impl Review {
     }
 }
 
-fn text<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a StringViewArray> {
-    let column = batch.column_by_name(name).and_then(|column| column.as_string_view_opt());
-    column.ok_or_else(|| Error::failed(format!("the column {name} is not text")))
+fn column<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
+    Ok(batch.column(batch.schema_ref().index_of(name)?))
 }
 
-fn subjects(batch: &RecordBatch) -> Result<impl Iterator<Item = Subject<'_>>> {
-    let [check, cluster, namespace, workload, container, field] =
-        ["check_id", "cluster", "namespace", "workload_name", "container", "field"]
-            .map(|name| Ok::<_, Error>(text(batch, name)?.iter().map(Option::unwrap_or_default).collect::<Vec<_>>()));
-    let (check, cluster, namespace) = (check?, cluster?, namespace?);
-    let (workload, container, field) = (workload?, container?, field?);
-    Ok((0..batch.num_rows()).map(move |row| Subject {
-        check: check[row],
-        cluster: cluster[row],
-        namespace: namespace[row],
-        workload: workload[row],
-        container: container[row],
-        field: field[row],
-    }))
+fn text(column: &ArrayRef) -> Result<&StringViewArray> {
+    column.as_string_view_opt().ok_or_else(|| Error::failed(format!("a column is {}, not text", column.data_type())))
+}
+
+/// Findings or violations, as the arrays of [`COLUMNS`].
+struct Rows<'a> {
+    texts: Vec<&'a StringViewArray>,
+    labels: &'a [ArrayRef],
+}
+
+impl<'a> Rows<'a> {
+    fn of(columns: &'a [ArrayRef]) -> Result<Self> {
+        let (texts, labels) = columns.split_at(6);
+        Ok(Self { texts: texts.iter().map(text).collect::<Result<_>>()?, labels })
+    }
+
+    fn len(&self) -> usize {
+        self.labels[0].len()
+    }
+
+    fn matches(&self, row: usize, exception: &Exception) -> bool {
+        let [check, cluster, namespace, workload, container, field] =
+            std::array::from_fn(|at| if self.texts[at].is_valid(row) { self.texts[at].value(row) } else { "" });
+        exception.matcher().matches(
+            &Subject { check, cluster, namespace, workload, container, field },
+            |key| label(&self.labels[0], row, key),
+            |key| label(&self.labels[1], row, key),
+        )
+    }
 }

@@ -2,14 +2,22 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Int32Array, ListBuilder, StringArray, StringBuilder};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListBuilder, StringArray, StringBuilder,
+};
+use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
-use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
+use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Signature, SimpleScalarUDF, Volatility, create_udf};
 use podtrail_checks::Severity;
+use podtrail_kube::Selector;
 use serde_json::Value;
 
-pub(crate) fn all() -> [ScalarUDF; 3] {
+use crate::error::{Error, Result};
+
+pub(crate) fn all() -> [ScalarUDF; 5] {
     [
+        on_any("matches_selector", 3, DataType::Boolean, matches_selector),
+        on_any("has_image", 2, DataType::Boolean, has_image),
         on_text("severity_rank", 1, DataType::Int32, severity_rank),
         on_text("json_text", 2, DataType::Utf8, json_text),
         on_text("json_items", 2, DataType::new_list(DataType::Utf8, true), json_items),
@@ -19,6 +27,59 @@ pub(crate) fn all() -> [ScalarUDF; 3] {
 fn on_text(name: &str, arity: usize, gives: DataType, body: fn(&[ArrayRef]) -> ArrayRef) -> ScalarUDF {
     let call = move |arguments: &[ColumnarValue]| Ok(body(&ColumnarValue::values_to_arrays(arguments)?).into());
     create_udf(name, vec![DataType::Utf8; arity], gives, Volatility::Immutable, Arc::new(call))
+}
+
+/// A function that takes its arguments in whatever types they have.
+pub(crate) fn on_any(
+    name: &str,
+    arity: usize,
+    gives: DataType,
+    body: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
+) -> ScalarUDF {
+    let call = move |arguments: &[ColumnarValue]| Ok(body(&ColumnarValue::values_to_arrays(arguments)?)?.into());
+    SimpleScalarUDF::new_with_signature(name, Signature::any(arity, Volatility::Immutable), gives, Arc::new(call))
+        .into()
+}
+
+/// The value of `key` in one row of a column of labels.
+pub(crate) fn label<'a>(column: &'a ArrayRef, row: usize, key: &str) -> Option<&'a str> {
+    let maps = column.as_map_opt().filter(|maps| maps.is_valid(row))?;
+    let (keys, values) = (maps.keys().as_string_opt::<i32>()?, maps.values().as_string_opt::<i32>()?);
+    let mut entries = maps.offsets()[row] as usize..maps.offsets()[row + 1] as usize;
+    entries.find(|&entry| keys.value(entry) == key).map(|entry| values.value(entry))
+}
+
+/// Whether a selector as for kubectl selects labels: those of the first map, and of the second where it lacks one.
+fn matches_selector(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let selects = |(row, text): (usize, Option<&str>)| {
+        let Some(text) = text else { return Ok(None) };
+        let selector =
+            Selector::parse(text).ok_or_else(|| Error::failed(format!("{text:?} is not a label selector")))?;
+        Ok(Some(selector.matches(|key| arguments[1..].iter().find_map(|labels| label(labels, row, key)))))
+    };
+    let texts = cast(&arguments[0], &DataType::Utf8)?;
+    Ok(Arc::new(texts.as_string::<i32>().iter().enumerate().map(selects).collect::<Result<BooleanArray>>()?))
+}
+
+/// Whether a list of image references has the one that is wanted.
+fn has_image(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let lists = cast(&arguments[0], &DataType::new_list(DataType::Utf8, true))?;
+    let wanted = cast(&arguments[1], &DataType::Utf8)?;
+    let has = |(images, wanted): (Option<ArrayRef>, Option<&str>)| {
+        let (images, wanted) = (images?, wanted?);
+        Some(images.as_string::<i32>().iter().flatten().any(|image| is_image(image, wanted)))
+    };
+    Ok(Arc::new(lists.as_list::<i32>().iter().zip(wanted.as_string::<i32>()).map(has).collect::<BooleanArray>()))
+}
+
+/// `wanted` may leave out the registry, the tag and the digest, or be the digest alone.
+fn is_image(image: &str, wanted: &str) -> bool {
+    image.match_indices(wanted).any(|(at, _)| {
+        let (before, after) = (&image[..at], &image[at + wanted.len()..]);
+        // A colon with a slash behind it is that of a registry's port.
+        (before.is_empty() || before.ends_with(['/', '@']))
+            && (after.is_empty() || (after.starts_with([':', '@']) && !after.contains('/')))
+    })
 }
 
 /// 0 for `info` up to 4 for `critical`.
@@ -55,5 +116,21 @@ fn text(value: Value) -> Option<String> {
         Value::Null => None,
         Value::String(text) => Some(text),
         other => Some(other.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_image;
+
+    #[test]
+    fn an_image_is_named_by_whole_parts() {
+        let image = "registry:5000/shop/web:1.25@sha256:ab";
+        for wanted in [image, "web", "shop/web", "web:1.25", "registry:5000/shop/web", "sha256:ab"] {
+            assert!(is_image(image, wanted), "{wanted}");
+        }
+        for wanted in ["web:1.2", "eb", "shop", "registry", "1.25", ""] {
+            assert!(!is_image(image, wanted), "{wanted}");
+        }
     }
 }

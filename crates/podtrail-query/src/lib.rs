@@ -10,11 +10,16 @@ mod functions;
 mod history;
 mod memory;
 mod named;
+mod open;
+mod parameters;
 mod report;
 mod retention;
 mod session;
 mod statement;
+mod steps;
 mod table;
+mod time;
+mod today;
 mod violations;
 
 use chrono::{DateTime, NaiveDate, Utc};
@@ -26,28 +31,57 @@ pub use error::Error;
 use error::Result;
 pub use history::{Line, Object, Tone};
 pub use named::NamedQuery;
+pub use open::Selection;
 pub use report::{Report, Scope};
-use session::Session;
+use session::{Listing, Place, Session};
+pub use time::parse_time;
+use today::Today;
 
 /// How often an answer is begun anew because its files were compacted away.
 const ATTEMPTS: usize = 50;
 
 /// A lake, as seen today.
+#[derive(Clone)]
 pub struct Analyst {
     lake: Lake,
-    exceptions: Vec<Exception>,
-    now: DateTime<Utc>,
+    today: Today,
+    place: Place,
 }
 
 impl Analyst {
     /// `exceptions` that have not expired by `now` fill `violations.exception_id`.
     pub fn new(lake: Lake, exceptions: Vec<Exception>, now: DateTime<Utc>) -> Self {
-        Self { lake, exceptions, now }
+        Self { lake, today: Today::new(exceptions, now), place: Place::default() }
+    }
+
+    /// Makes `violations` and `incidents` leave out the checks that `checks` disables, and take its severities.
+    #[must_use]
+    pub fn with_checks(self, checks: &podtrail_checks::Config) -> Self {
+        Self { today: self.today.with_checks(checks), ..self }
+    }
+
+    /// Answers as if the lake had only that cluster and namespace. A name that it lacks makes each answer an error.
+    #[must_use]
+    pub fn within(self, cluster: Option<String>, namespace: Option<String>) -> Self {
+        Self { place: Place { cluster, namespace }, ..self }
     }
 
     /// Runs one statement that only reads.
     pub async fn query(&self, sql: &str) -> Result<Answer> {
-        self.read(async |session| Answer::of(session, sql).await).await
+        self.query_with(sql, &[]).await
+    }
+
+    /// Runs one statement that only reads, with each name's value for its `$name`.
+    pub async fn query_with(&self, sql: &str, parameters: &[(String, String)]) -> Result<Answer> {
+        self.read(async |session| {
+            Answer::of(session, statement::admit(&session.engine, sql, parameters, session.now).await?).await
+        })
+        .await
+    }
+
+    /// The rows of `violations` that are open, selected and not excepted, worst first.
+    pub async fn open_violations(&self, selection: &Selection) -> Result<Answer> {
+        self.read(async |session| Answer::of(session, selection.rows(&session.engine).await?).await).await
     }
 
     /// Each revision of an object, with what it changed and the findings that it added or fixed.
@@ -55,9 +89,14 @@ impl Analyst {
         self.read(async |session| history::tell(session, object).await).await
     }
 
-    /// An object's pod spec at a time, as YAML.
+    /// An object's pod spec at a time, as YAML. For a Namespace or a LimitRange, its manifest.
     pub async fn spec_at(&self, object: &Object, time: DateTime<Utc>) -> Result<String> {
         self.read(async |session| history::spec_at(session, object, time).await).await
+    }
+
+    /// A whole object at a time, as YAML. Comments say what was redacted.
+    pub async fn manifest_at(&self, object: &Object, time: DateTime<Utc>) -> Result<String> {
+        self.read(async |session| history::manifest_at(session, object, time).await).await
     }
 
     /// What to fix, as one HTML page.
@@ -67,23 +106,28 @@ impl Analyst {
 
     /// Merges each table's small files. Days before `keep_from` lose all rows but those that live objects need.
     pub async fn compact(&self, keep_from: Option<NaiveDate>) -> Result<Vec<(Table, Compacted)>> {
+        // A plan that saw only a part of the lake would keep nothing of the rest.
+        let whole = self.clone().within(None, None);
         let plan = match keep_from {
-            Some(date) => Some(self.read(async |session| retention::Plan::make(session, date).await).await?),
+            Some(date) => Some(whole.read(async |session| retention::Plan::make(session, date).await).await?),
             None => None,
         };
         retention::compact(&self.lake, plan.as_ref()).await
     }
 
+    async fn session(&self, listing: Listing) -> Result<Session> {
+        Session::new(&self.lake, listing, &self.today, &self.place).await
+    }
+
     async fn read<T>(&self, work: impl AsyncFn(&Session) -> Result<T>) -> Result<T> {
-        let mut listing = session::Listing::of(&self.lake).await?;
+        let mut listing = Listing::of(&self.lake).await?;
         for _ in 0..ATTEMPTS {
-            let session = Session::new(&self.lake, listing, &self.exceptions, self.now).await?;
-            let error = match work(&session).await {
+            let error = match async { work(&self.session(listing.clone()).await?).await }.await {
                 Ok(done) => return Ok(done),
                 Err(error) => error,
             };
-            listing = session::Listing::of(&self.lake).await?;
-            if listing.contains(&session.listing) {
+            let earlier = std::mem::replace(&mut listing, Listing::of(&self.lake).await?);
+            if listing.contains(&earlier) {
                 return Err(error);
             }
         }

@@ -1,6 +1,7 @@
 //! The queries that come with podtrail.
 
 use crate::error::{Error, Result, nearest};
+use crate::parameters;
 
 /// A query that comes with podtrail.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +28,10 @@ impl NamedQuery {
         "time-to-fix",
         "introduced-by",
         "denied-requests",
+        "refused-controllers",
+        "changes",
+        "running",
+        "who-ran-image",
         "admission-changes",
         "requests-by-namespace",
         "sysctls-in-use",
@@ -44,5 +49,10 @@ impl NamedQuery {
     /// What it answers, in a line.
     pub fn summary(&self) -> &'static str {
         self.sql.lines().next().unwrap_or_default().trim_start_matches("-- ")
+    }
+
+    /// Its parameters, as `NAME` or, where one may be left out, `[NAME]` or `[NAME=DEFAULT]`.
+    pub fn parameters(&self) -> Vec<String> {
+        parameters::declared(self.sql).map(|parameter| parameter.to_string()).collect()
     }
 }

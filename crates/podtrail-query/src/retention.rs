@@ -63,7 +63,8 @@ impl Plan {
         engine.define("cutoff", &format!("SELECT {cutoff} AS time")).await?;
         engine.define("old_revisions", &format!("SELECT * FROM revisions WHERE time < {cutoff}")).await?;
         engine.define("old_findings", &format!("SELECT * FROM numbered WHERE time < {cutoff}")).await?;
-        for Kept { revision_id, finding_id } in engine.select(include_str!("../sql/retention.sql")).await? {
+        crate::steps::run(engine, include_str!("../sql/retention.sql"), &["held"]).await?;
+        for Kept { revision_id, finding_id } in engine.select("SELECT * FROM kept").await? {
             match finding_id {
                 Some(finding_id) => plan.findings.insert(finding_id),
                 None => plan.whole.insert(revision_id.clone()),

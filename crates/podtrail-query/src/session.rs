@@ -9,35 +9,44 @@ use datafusion::arrow::json::writer::JsonArray;
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
 use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry, ObjectStoreUrl};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::prelude::{DataFrame, Expr, SessionConfig, SessionContext};
+use datafusion::prelude::{DataFrame, Expr, SessionConfig, SessionContext, col, lit};
 use datafusion::sql::parser::Statement;
-use podtrail_core::{Exception, Table};
+use podtrail_checks::{About, Check};
+use podtrail_core::Table;
 use podtrail_lake::{Lake, TableFile};
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
-use crate::exceptions::Exceptions;
 use crate::memory::Spilling;
 use crate::table::{LakeTable, store_url};
+use crate::today::Today;
 use crate::violations::Violations;
 use crate::{functions, statement};
+
+/// What a session has besides the lake's tables.
+pub(crate) const VIEWS: [&str; 4] = ["violations", "incidents", "live_objects", "coverage"];
 
 /// Each table's live files at one moment.
 #[derive(Clone)]
 pub(crate) struct Listing(BTreeMap<Table, Vec<TableFile>>);
 
 impl Listing {
+    /// A table that `files` lacks is empty.
+    pub(crate) fn new(files: BTreeMap<Table, Vec<TableFile>>) -> Self {
+        Self(files)
+    }
+
     pub(crate) async fn of(lake: &Lake) -> Result<Self> {
         // A commit publishes findings before revisions. Listed the other way round, no revision lacks its findings.
         let mut files = BTreeMap::new();
         for &table in Table::ALL.iter().rev() {
             files.insert(table, lake.files(table.name()).await?);
         }
-        Ok(Self(files))
+        Ok(Self::new(files))
     }
 
     pub(crate) fn files(&self, table: Table) -> &[TableFile] {
-        &self.0[&table]
+        self.0.get(&table).map_or(&[], Vec::as_slice)
     }
 
     /// Whether every file of an earlier listing is still there, unchanged.
@@ -56,28 +65,60 @@ pub(crate) struct Session {
     pub(crate) engine: Engine,
     pub(crate) violations: Arc<Violations>,
     pub(crate) now: DateTime<Utc>,
+    /// False if its tables have only the rows of one cluster or namespace.
+    pub(crate) is_whole_lake: bool,
 }
 
 impl Session {
-    pub(crate) async fn new(
-        lake: &Lake,
-        listing: Listing,
-        exceptions: &[Exception],
-        now: DateTime<Utc>,
-    ) -> Result<Self> {
+    pub(crate) async fn new(lake: &Lake, listing: Listing, today: &Today, place: &Place) -> Result<Self> {
         let config = SessionConfig::new().set_str("datafusion.execution.time_zone", "UTC");
         // Each join of the view makes one hash table of its first side, and streams the other past it.
         let as_written =
             config.clone().with_repartition_joins(false).set_bool("datafusion.optimizer.join_reordering", false);
         let workings = Engine::new(lake, &listing, as_written, Arc::new(Spilling::default()))?;
-        let violations = Arc::new(Violations::new(workings, Exceptions::new(exceptions, now)));
-
         let config = config.with_information_schema(true).set_bool("datafusion.sql_parser.collect_spans", true);
         let engine = Engine::new(lake, &listing, config, Arc::new(UnboundedMemoryPool::default()))?;
+        for (column, name) in place.names() {
+            engine.require(column, name).await?;
+            for engine in [&engine, &workings] {
+                engine.keep_only(column, name).await?;
+            }
+        }
+
+        let violations = Arc::new(Violations::new(workings, today.clone()));
         engine.context.register_table("violations", violations.clone())?;
+        let incidents = engine.context.table("findings").await?.filter(is_incident())?;
+        engine.context.register_table("incidents", today.apply(incidents)?.into_view())?;
         engine.define("live_objects", include_str!("../sql/live_objects.sql")).await?;
-        Ok(Self { listing, engine, violations, now })
+        engine.define("coverage", include_str!("../sql/coverage.sql")).await?;
+        Ok(Self { listing, engine, violations, now: today.now(), is_whole_lake: place.names().next().is_none() })
     }
+}
+
+/// Holds for the rows of `findings` that are no part of a violation.
+pub(crate) fn is_incident() -> Expr {
+    let about_events = Check::all().filter(|check| check.about == About::Event).map(|check| lit(check.id));
+    let refused = col("outcome").not_eq(lit("admitted"));
+    refused.or(col("revision_id").is_null()).or(col("check_id").in_list(about_events.collect(), false))
+}
+
+/// A part of the lake.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Place {
+    pub(crate) cluster: Option<String>,
+    pub(crate) namespace: Option<String>,
+}
+
+impl Place {
+    fn names(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let columns = [("cluster", &self.cluster), ("namespace", &self.namespace)];
+        columns.into_iter().filter_map(|(column, name)| Some((column, name.as_deref()?)))
+    }
+}
+
+fn tables_with(column: &str) -> impl Iterator<Item = &'static str> {
+    let has_it = move |table: &&Table| table.schema().column_with_name(column).is_some();
+    Table::ALL.iter().filter(has_it).map(|table| table.name())
 }
 
 /// DataFusion, with the lake's tables and nothing else to read.
@@ -126,6 +167,27 @@ impl Engine {
         Ok(())
     }
 
+    /// Fails, with the nearest names, unless a row of some table has `name` in `column`.
+    pub(crate) async fn require(&self, column: &str, name: &str) -> Result<()> {
+        for table in tables_with(column) {
+            if has_rows(self.context.table(table).await?.filter(col(column).eq(lit(name)))?).await? {
+                return Ok(());
+            }
+        }
+        let each = tables_with(column).map(|table| format!("SELECT {column} AS name FROM {table}"));
+        Err(Error::absent(column, name, self.names(&each.collect::<Vec<_>>().join(" UNION ")).await?))
+    }
+
+    /// Hides the rows that have another name in `column`, in each table that has it.
+    async fn keep_only(&self, column: &str, name: &str) -> Result<()> {
+        for table in tables_with(column) {
+            let rows = self.context.table(table).await?.filter(col(column).eq(lit(name)))?;
+            self.context.deregister_table(table)?;
+            self.context.register_table(table, rows.into_view())?;
+        }
+        Ok(())
+    }
+
     /// The rows of a query of our own, each read by column name.
     pub(crate) async fn select<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>> {
         serde_json::from_slice(&self.json(sql).await?).map_err(Error::failed)
@@ -153,4 +215,8 @@ impl Engine {
         writer.finish()?;
         Ok(writer.into_inner())
     }
+}
+
+pub(crate) async fn has_rows(frame: DataFrame) -> Result<bool> {
+    Ok(frame.limit(0, Some(1))?.count().await? > 0)
 }

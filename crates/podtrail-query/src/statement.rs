@@ -2,23 +2,35 @@
 
 use std::collections::VecDeque;
 
+use chrono::{DateTime, Utc};
 use datafusion::common::{DataFusionError, Span};
 use datafusion::prelude::{DataFrame, SQLOptions};
 use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast::Statement as Sql;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use podtrail_core::Table;
 
 use crate::error::{Error, Result};
-use crate::session::Engine;
+use crate::parameters;
+use crate::session::{Engine, VIEWS};
 
 const READ_ONLY: &str = "the statement is refused: podtrail query only reads, with SELECT, EXPLAIN, DESCRIBE or SHOW";
-const TABLES: &str = "Only the lake can be read: findings, revisions, rejects, violations and live_objects";
 
 pub(crate) fn parse(sql: &str) -> Result<VecDeque<Statement>> {
-    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
-    let mut tokens = tokens.map_err(|error| locate(sql, &error.to_string(), None))?;
+    parse_tokens(sql, tokenize(sql)?)
+}
+
+pub(crate) fn parse_one(sql: &str) -> Result<Statement> {
+    only(parse(sql)?)
+}
+
+fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(|error| locate(sql, &error.to_string(), None))
+}
+
+fn parse_tokens(sql: &str, mut tokens: Vec<TokenWithSpan>) -> Result<VecDeque<Statement>> {
     // These are columns here, and the parser would take `SELECT time, cluster` to end in a comma.
     for token in &mut tokens {
         if let Token::Word(word) = &mut token.token
@@ -31,18 +43,24 @@ pub(crate) fn parse(sql: &str) -> Result<VecDeque<Statement>> {
     statements.map_err(|error| explain(sql, &error))
 }
 
-pub(crate) fn parse_one(sql: &str) -> Result<Statement> {
-    let mut statements = parse(sql)?;
+fn only(mut statements: VecDeque<Statement>) -> Result<Statement> {
     let count = statements.len();
     let only = statements.pop_front().filter(|_| count == 1);
     only.ok_or_else(|| Error::statement(format!("give one SQL statement, not {count}")))
 }
 
 /// Plans a user's statement, unless it would write or change a setting.
-pub(crate) async fn admit(engine: &Engine, sql: &str) -> Result<DataFrame> {
+pub(crate) async fn admit(
+    engine: &Engine,
+    sql: &str,
+    given: &[(String, String)],
+    now: DateTime<Utc>,
+) -> Result<DataFrame> {
     // An editor may have begun the text with a byte order mark.
     let sql = sql.trim_start_matches('\u{feff}');
-    let statement = parse_one(sql)?;
+    let mut tokens = tokenize(sql)?;
+    parameters::bind(sql, &mut tokens, given, now)?;
+    let statement = only(parse_tokens(sql, tokens)?)?;
     if !reads(&statement) {
         return Err(Error::statement(READ_ONLY));
     }
@@ -80,7 +98,8 @@ fn explain(sql: &str, error: &DataFusionError) -> Error {
         other => other.message().replace("datafusion.public.", ""),
     };
     let is_outside = message.starts_with("table ") && message.ends_with("not found");
-    let message = if is_outside { format!("{message}. {TABLES}") } else { message };
+    let names = || Table::ALL.iter().map(|table| table.name()).chain(VIEWS).collect::<Vec<_>>().join(", ");
+    let message = if is_outside { format!("{message}. Only the lake can be read: {}", names()) } else { message };
     locate(sql, &message, first.diagnostic().and_then(|diagnostic| diagnostic.span))
 }
 

@@ -55,7 +55,8 @@ impl LakeTable {
     /// The files whose day may hold a row that passes `filters`, be they on `date` or on `time`.
     fn prune(&self, session: &dyn Session, filters: &[Expr]) -> Result<Vec<&TableFile>> {
         let is_on_days = |filter: &&Expr| filter.column_refs().iter().all(|c| matches!(c.name(), "date" | "time"));
-        let Some(filter) = conjunction(filters.iter().filter(is_on_days).cloned()) else {
+        let Some(filter) = conjunction(filters.iter().filter(is_on_days).cloned()).filter(|_| !self.files.is_empty())
+        else {
             return Ok(self.files.iter().collect());
         };
         let filter = session.create_physical_expr(filter, &DFSchema::try_from(self.schema())?)?;

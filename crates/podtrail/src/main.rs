@@ -83,6 +83,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let pipeline = Pipeline::load(cli.pipeline.as_deref());
     logging::start(&cli.logging, pipeline.as_ref().ok());
     let pipeline = pipeline?;
+    pipeline.warn_of_blank_matchers();
     match cli.command {
         Command::Replay(args) => return commands::replay::run(args, pipeline),
         #[cfg(feature = "kafka")]

@@ -1,5 +1,6 @@
--- Open violations by team: the namespace's `team` label, or else its name
-SELECT coalesce(namespace_labels['team'], namespace) AS team,
+-- Open violations by team: a label of the workload or its namespace, or else the namespace's name
+-- param label text = team
+SELECT coalesce(workload_labels[$label], namespace_labels[$label], namespace) AS team,
        count(*) AS violations,
        count(*) FILTER (WHERE severity IN ('critical', 'high')) AS high_or_critical,
        count(DISTINCT concat_ws('/', cluster, namespace, workload_kind, workload_name)) AS workloads,

@@ -1,4 +1,4 @@
--- How long violations stayed open, by check
+-- How long the violations that were fixed stayed open, by check
 SELECT check_id,
        count(*) AS resolved,
        round(median(hours), 2) AS median_hours,
@@ -6,7 +6,7 @@ SELECT check_id,
 FROM (
   SELECT check_id, (date_part('epoch', resolved_at) - date_part('epoch', first_seen)) / 3600 AS hours
   FROM violations
-  WHERE status = 'resolved' AND NOT disproved
+  WHERE resolution = 'fixed'
 )
 GROUP BY check_id
 ORDER BY median_hours DESC, check_id

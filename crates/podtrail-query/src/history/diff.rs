@@ -1,9 +1,9 @@
-//! The difference between two specs, as lines of `path: value`.
+//! The difference between two specs or manifests, as lines of `path: value`.
 
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
-use super::{Line, Tone};
+use super::line::{Line, Tone};
 
 /// The lines that `new` lost and gained. Paths are those of the column `field`, so they can be matched with findings.
 pub(super) fn between(old: Option<&Value>, new: &Value) -> Vec<Line> {
@@ -19,7 +19,8 @@ pub(super) fn between(old: Option<&Value>, new: &Value) -> Vec<Line> {
         .collect()
 }
 
-fn flatten(spec: &Value) -> Vec<String> {
+/// A line for each value.
+pub(super) fn flatten(spec: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     for (key, value) in spec.as_object().into_iter().flatten() {
         walk(key, value, None, &mut lines);

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use datafusion::prelude::{Expr, col, lit};
+use datafusion::prelude::{Expr, col, lit, lower};
 
 use crate::error::{Error, Result, nearest};
 use crate::session::Engine;
 
-/// Each kind that has revisions, and kubectl's short name for it. Its resource is the kind with an `s`.
-const KINDS: [(&str, &str); 8] = [
+/// Each kind that has rows of its own, and kubectl's short name for it. Its resource is the kind with an `s`.
+const KINDS: [(&str, &str); 10] = [
     ("pod", "po"),
     ("deployment", "deploy"),
     ("statefulset", "sts"),
@@ -17,46 +17,77 @@ const KINDS: [(&str, &str); 8] = [
     ("cronjob", "cj"),
     ("replicaset", "rs"),
     ("replicationcontroller", "rc"),
+    ("namespace", "ns"),
+    ("limitrange", "limits"),
 ];
 
-/// A pod or workload, by name.
+/// A pod, a workload, a Namespace or a LimitRange, by name.
 #[derive(Clone, Debug)]
 pub struct Object {
     cluster: Option<String>,
     namespace: String,
-    kind: &'static str,
+    kind: String,
     name: String,
 }
 
+/// Where an object's history is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    Revisions,
+    NamespaceRevisions,
+    /// In the revisions of what it owns, for a workload of another controller, such as an Argo Rollout.
+    Dependents,
+}
+
 impl Object {
-    /// `reference` is such as `deployment/web`, `deploy/web` or `deployments.apps/web`. Without a cluster, the object
-    /// must be in only one.
+    /// `reference` is such as `deployment/web`, `deploy/web` or `deployments.apps/web`. Only for a Namespace may
+    /// `namespace` be empty. Without a cluster, the object must be in only one.
     pub fn new(cluster: Option<&str>, namespace: &str, reference: &str) -> Result<Self> {
         let Some((written, name)) = reference.split_once('/') else {
             return Err(Error::Unknown(format!("{reference:?} is not KIND/NAME, such as deployment/{reference}")));
         };
-        let lower = written.split('.').next().unwrap_or_default().to_lowercase();
-        let names_it = |&(kind, short): &(&str, &str)| [kind, short, &format!("{kind}s")].contains(&lower.as_str());
-        let Some((kind, _)) = KINDS.into_iter().find(names_it) else {
-            let known = nearest(&lower, KINDS.map(|(kind, _)| kind.to_owned()));
-            return Err(Error::Unknown(format!("{written:?} is not a kind with a history. Those are {known}")));
-        };
-        Ok(Self { cluster: cluster.map(str::to_owned), namespace: namespace.to_owned(), kind, name: name.to_owned() })
+        let written = written.split('.').next().unwrap_or_default().to_lowercase();
+        let names_it = |&(kind, short): &(&str, &str)| [kind, short, &format!("{kind}s")].contains(&written.as_str());
+        let kind = KINDS.into_iter().find(names_it).map_or(written.as_str(), |(kind, _)| kind);
+        let namespace = if kind == "namespace" { name } else { namespace };
+        if namespace.is_empty() {
+            return Err(Error::Unknown(format!("give the namespace of {reference} with -n")));
+        }
+        let [namespace, kind, name] = [namespace, kind, name].map(str::to_owned);
+        Ok(Self { cluster: cluster.map(str::to_owned), namespace, kind, name })
+    }
+
+    pub(super) fn source(&self) -> Source {
+        match self.kind.as_str() {
+            "namespace" | "limitrange" => Source::NamespaceRevisions,
+            kind if KINDS.iter().any(|(known, _)| *known == kind) => Source::Revisions,
+            _ => Source::Dependents,
+        }
     }
 
     pub(super) fn filters(&self) -> Vec<Expr> {
-        let mut filters = vec![
-            col("namespace").eq(lit(&self.namespace)),
-            col("resource").eq(lit(format!("{}s", self.kind))),
-            col("name").eq(lit(&self.name)),
-        ];
+        let (kind, name) = (self.kind.as_str(), lit(&self.name));
+        let mut filters = match self.source() {
+            Source::Revisions => vec![col("resource").eq(lit(format!("{kind}s"))), col("name").eq(name)],
+            Source::NamespaceRevisions => vec![lower(col("kind")).eq(lit(kind)), col("name").eq(name)],
+            Source::Dependents => {
+                let singulars = [Some(kind), kind.strip_suffix('s'), kind.strip_suffix("es")];
+                let singulars = singulars.into_iter().flatten().map(lit).collect();
+                vec![lower(col("workload_kind")).in_list(singulars, false), col("workload_name").eq(name)]
+            }
+        };
+        filters.push(col("namespace").eq(lit(&self.namespace)));
         filters.extend(self.cluster.iter().map(|cluster| col("cluster").eq(lit(cluster))));
         filters
     }
 
     /// Says which part of the name the lake does not have, and what it has instead.
     pub(super) async fn not_found(&self, engine: &Engine) -> Result<Error> {
-        let mut table = "revisions";
+        let names = "SELECT cluster, namespace, left(resource, -1) AS kind, name FROM revisions
+                     UNION SELECT cluster, namespace, lower(workload_kind), workload_name FROM revisions
+                     UNION SELECT cluster, namespace, lower(kind), name FROM namespace_revisions";
+        engine.define("names", names).await?;
+        let mut table = "names";
         for (column, wanted, view) in
             [("cluster", self.cluster.as_ref(), "in_cluster"), ("namespace", Some(&self.namespace), "in_namespace")]
         {
@@ -68,14 +99,20 @@ impl Object {
             engine.narrow(view, table, vec![col(column).eq(lit(wanted))]).await?;
             table = view;
         }
-        let known = engine.names("SELECT DISTINCT left(resource, -1) || '/' || name AS name FROM in_namespace").await?;
+        let known = engine.names("SELECT DISTINCT kind || '/' || name AS name FROM in_namespace").await?;
         let known = nearest(&format!("{}/{}", self.kind, self.name), known);
-        Ok(Error::Unknown(format!("the lake has no {self}. The nearest there are {known}")))
+        let mut message = format!("the lake has no {self}. The nearest there are {known}");
+        if self.source() == Source::Dependents {
+            let kinds = KINDS.map(|(kind, _)| kind).join(", ");
+            message += &format!(". The kinds with a history are {kinds}, and other owners of pods");
+        }
+        Ok(Error::Unknown(message))
     }
 }
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{} in {}", self.kind, self.name, self.namespace)
+        write!(f, "{}/{}", self.kind, self.name)?;
+        if self.kind == "namespace" { Ok(()) } else { write!(f, " in {}", self.namespace) }
     }
 }

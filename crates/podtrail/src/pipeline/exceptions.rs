@@ -38,12 +38,11 @@ pub(super) fn check(pipeline: &Pipeline, file: &str) -> anyhow::Result<()> {
 
 /// Whether its `check` can match any. Policies may come from flags, so the file cannot know their names.
 pub(crate) fn names_a_check(matcher: &Matcher) -> bool {
-    podtrail_checks::CHECKS.iter().any(|check| matcher.names_check(check.id))
+    podtrail_checks::Check::all().any(|check| matcher.names_check(check.id))
         || matcher.check().is_some_and(|pattern| pattern.contains("policy."))
 }
 
 impl Pipeline {
-    #[allow(dead_code)]
     pub(crate) fn warn_of_blank_matchers(&self) {
         for exception in &self.exceptions {
             for key in exception.matcher().blank_keys() {

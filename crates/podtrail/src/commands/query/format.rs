@@ -10,7 +10,7 @@ use crate::terminal::plain;
 type Row = Result<Vec<Box<RawValue>>, podtrail_query::Error>;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum Format {
+pub(crate) enum Format {
     /// For people
     Table,
     /// With a header, and safe to open in a spreadsheet
@@ -20,7 +20,7 @@ pub(super) enum Format {
 }
 
 impl Format {
-    pub(super) fn write(
+    pub(crate) fn write(
         self,
         columns: &[String],
         rows: impl Iterator<Item = Row>,

@@ -1,14 +1,16 @@
 //! `podtrail query`, and what the commands that read a lake share.
 
-mod format;
+pub(super) mod format;
 
 use std::io::{BufWriter, Write};
 
 use anyhow::Context;
-use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
+use clap::builder::NonEmptyStringValueParser;
 use format::Format;
 use podtrail_lake::Lake;
-use podtrail_query::{Analyst, Error, NamedQuery};
+use podtrail_query::{Analyst, Error, NamedQuery, parse_time};
+use serde_json::value::to_raw_value;
 
 use crate::pipeline::{LakeArgs, Pipeline, Span};
 use crate::sink::runtime;
@@ -16,7 +18,8 @@ use crate::terminal::plain;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("question").required(true))]
-#[command(after_help = "Tables: findings, revisions and rejects. Views: violations and live_objects.\n\
+#[command(after_help = "Tables: findings, revisions, namespace_revisions, refusals, spans and rejects.\n\
+                        Views: violations, incidents, live_objects and coverage.\n\
                         `podtrail query 'DESCRIBE violations'` lists the columns of one.")]
 pub(crate) struct Args {
     /// One statement that only reads, or - for standard input
@@ -31,11 +34,37 @@ pub(crate) struct Args {
     /// Print the named query's SQL in place of running it
     #[arg(long, conflicts_with_all = ["sql", "list"])]
     show_sql: bool,
+    /// A value for the query's $NAME. --list shows each named query's
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter, conflicts_with_all = ["list", "show_sql"])]
+    parameters: Vec<(String, String)>,
+    #[command(flatten)]
+    place: PlaceArgs,
     /// How to print the rows
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
     #[command(flatten)]
     lake: LakeArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct PlaceArgs {
+    /// Only this cluster
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    cluster: Option<String>,
+    /// Only this namespace
+    #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+}
+
+impl PlaceArgs {
+    pub(super) fn narrow(self, analyst: Analyst) -> Analyst {
+        analyst.within(self.cluster, self.namespace)
+    }
+}
+
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as at=2h")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 /// SQL may begin with a `--` comment. A single word that does is a misspelt flag.
@@ -56,8 +85,8 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         out.write_all(sql.as_bytes())?;
         return Ok(out.flush()?);
     }
-    let analyst = open(&args.lake, pipeline)?;
-    let answer = runtime().block_on(analyst.query(&sql)).inspect_err(|error| {
+    let analyst = args.place.narrow(open(&args.lake, pipeline)?);
+    let answer = runtime().block_on(analyst.query_with(&sql, &args.parameters)).inspect_err(|error| {
         if let Error::Statement { excerpt, .. } = error {
             excerpt.iter().for_each(|line| eprintln!("  {}", plain(line)));
         }
@@ -69,16 +98,20 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
 }
 
 fn list(format: Format, out: &mut impl Write) -> anyhow::Result<()> {
-    let cells =
-        |query: &NamedQuery| [query.name, query.summary()].map(serde_json::value::to_raw_value).into_iter().collect();
+    let cells = |query: &NamedQuery| {
+        [query.name, query.summary(), &query.parameters().join(" ")].map(to_raw_value).into_iter().collect()
+    };
     let rows = NamedQuery::ALL.iter().map(cells).collect::<Result<Vec<_>, _>>()?;
-    format.write(&["name".into(), "summary".into()], rows.into_iter().map(Ok), out)
+    format.write(&["name", "summary", "parameters"].map(String::from), rows.into_iter().map(Ok), out)
 }
 
-/// The lake, with today's exceptions.
+/// The lake, with today's settings.
 pub(super) fn open(lake: &LakeArgs, pipeline: Pipeline) -> anyhow::Result<Analyst> {
-    let lake = runtime().block_on(Lake::open(&lake.location(&pipeline)))?;
-    Ok(Analyst::new(lake, pipeline.exceptions, Utc::now()))
+    Ok(analyst(runtime().block_on(Lake::open(&lake.location(&pipeline)))?, &pipeline))
+}
+
+pub(super) fn analyst(lake: Lake, pipeline: &Pipeline) -> Analyst {
+    Analyst::new(lake, pipeline.exceptions.clone(), Utc::now()).with_checks(&pipeline.checks)
 }
 
 pub(super) fn warn(warnings: &[String]) {
@@ -92,17 +125,7 @@ pub(super) fn ago(span: Span) -> Result<DateTime<Utc>, String> {
     Ok(time.ok_or("that is too long ago")?.max(DateTime::UNIX_EPOCH))
 }
 
-/// Reads a time with or without an offset, a date, a duration ago, or `now`. What has no offset is UTC.
-pub(super) fn moment(text: &str) -> Result<DateTime<Utc>, String> {
-    let text = text.trim();
-    let local = |format| NaiveDateTime::parse_from_str(&text.replace(' ', "T"), format).ok();
-    let midnight = || text.parse::<NaiveDate>().ok().map(NaiveDateTime::from);
-    let written = DateTime::parse_from_rfc3339(text).ok().map(|time| time.naive_utc());
-    match written.or_else(|| local("%FT%T%.f")).or_else(|| local("%FT%R")).or_else(midnight) {
-        Some(time) => Ok(time.and_utc()),
-        None if text == "now" => Ok(Utc::now()),
-        None => ago(text
-            .parse()
-            .map_err(|_| "use a time such as 2027-03-31T12:00:00Z, a date, or a duration ago such as 7d")?),
-    }
+/// Reads a flag's time.
+pub(super) fn moment(text: &str) -> Result<DateTime<Utc>, Error> {
+    parse_time(text, Utc::now())
 }

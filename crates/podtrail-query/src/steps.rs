@@ -1,0 +1,52 @@
+//! Long SQL of our own, run one step of its WITH clause at a time.
+//!
+//! DataFusion would run a step again at each mention, and keep every join's hash table until the end of the query.
+
+use std::sync::Arc;
+
+use datafusion::catalog::TableProvider;
+use datafusion::datasource::MemTable;
+use datafusion::prelude::DataFrame;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{Query, Statement as Sql};
+
+use crate::error::Result;
+use crate::session::Engine;
+use crate::statement;
+
+/// Makes a table of each view that `sql` creates, and of each step of theirs. Those that are `streamed` have a row for
+/// each finding or revision, so they are run at each mention. The others are run once and held.
+pub(crate) async fn run(engine: &Engine, sql: &str, streamed: &[&str]) -> Result<()> {
+    for (name, query) in steps(sql)? {
+        let frame = engine.plan(Statement::Statement(Box::new(Sql::Query(query)))).await?;
+        let table = if streamed.contains(&name.as_str()) { frame.into_view() } else { hold(frame).await? };
+        engine.context.register_table(name, table)?;
+    }
+    Ok(())
+}
+
+/// Each view, after the steps of its WITH clause.
+fn steps(sql: &str) -> Result<Vec<(String, Box<Query>)>> {
+    let mut steps = Vec::new();
+    for statement in statement::parse(sql)? {
+        if let Statement::Statement(statement) = statement
+            && let Sql::CreateView(mut view) = *statement
+        {
+            let inner = view.query.with.take().into_iter().flat_map(|with| with.cte_tables);
+            steps.extend(inner.map(|step| (step.alias.name.value, step.query)));
+            steps.push((view.name.to_string(), view.query));
+        }
+    }
+    Ok(steps)
+}
+
+async fn hold(frame: DataFrame) -> Result<Arc<dyn TableProvider>> {
+    let task = Arc::new(frame.task_ctx());
+    let plan = frame.create_physical_plan().await?;
+    let schema = plan.schema();
+    let mut partitions = datafusion::physical_plan::collect_partitioned(plan, task).await?;
+    if partitions.is_empty() {
+        partitions.push(Vec::new());
+    }
+    Ok(Arc::new(MemTable::try_new(schema, partitions)?))
+}
