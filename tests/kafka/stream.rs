@@ -181,6 +181,24 @@ fn a_record_in_pieces_survives_a_restart_between_them() {
 }
 
 #[test]
+fn the_rows_do_not_depend_on_the_threads_even_where_records_come_in_pieces() {
+    let ((_broker, topic), events) = (mock(1), some_events());
+    let mut sender = topic.sender(&[]);
+    for event in &events {
+        let (head, tail) = event.split_at(100);
+        let piece = |mark: &str, text: &str| format!("2026-12-25T18:17:00.000000000Z stdout {mark} {text}");
+        sender.deal(&[piece("P", &head[..50]), piece("P", &head[50..]), piece("F", tail)]);
+    }
+    sender.confirm();
+    let wanted = replayed(&[("default", &events)]);
+    for threads in ["1", "7"] {
+        let folder = tempdir().unwrap();
+        topic.catch_up(0, folder.path(), &["--threads", threads]);
+        assert_rows(&folder.path().join("lake"), &wanted);
+    }
+}
+
+#[test]
 fn what_would_split_a_cluster_is_refused() {
     let ((_two, two), (_three, three), folder) = (mock(2), mock(3), tempdir().unwrap());
     two.sender(&[]).send(0, None, some_events()[0].as_bytes()).confirm();

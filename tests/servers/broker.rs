@@ -139,7 +139,7 @@ fn a_recreated_topic_stops_the_stream() {
     topic.create(&[]);
     topic.deal(&events[..10]);
     for error in [member.exits(2), topic.catch_up(2, folder.path(), &["--skip-expired"])] {
-        assert!(error.contains("offset 600") && error.contains("recreated"), "{error}");
+        assert!(error.contains("recreated"), "{error}");
     }
     assert_rows(&folder.path().join("lake"), &before);
 }
@@ -152,6 +152,7 @@ fn a_recreated_topic_is_refused_also_once_it_has_grown_past_the_offsets() {
     let before = contents(&folder.path().join("lake"));
     topic.delete();
     topic.create(&[]);
+    topic.catch_up(2, folder.path(), &[]);
     topic.deal(&events[200..]);
     for flags in [&[][..], &["--shard-by", "partition"]] {
         let error = topic.catch_up(2, folder.path(), flags);

@@ -21,9 +21,9 @@ pub struct Fingerprint {
 pub enum Comparison {
     /// The same message.
     Same,
-    /// Another message.
+    /// Another message, or none yet.
     Different,
-    /// No message, as after retention.
+    /// No message any more, as after retention.
     Deleted,
     /// No broker answered in time.
     Unknown,
@@ -45,7 +45,12 @@ impl Fingerprint {
                 Polled::Message(message) if message.offset() == self.offset => break Comparison::Different,
                 Polled::Nothing if started.elapsed() > patience => break Comparison::Unknown,
                 Polled::Nothing => reader.wait(Duration::from_millis(10))?,
-                _ => break Comparison::Deleted,
+                Polled::Message(_) => break Comparison::Deleted,
+                Polled::End | Polled::OutOfRange => match reader.range(self.partition) {
+                    Some(range) if range.end <= self.offset => break Comparison::Different,
+                    Some(_) => break Comparison::Deleted,
+                    None => break Comparison::Unknown,
+                },
             }
         };
         reader.close(Duration::ZERO);

@@ -11,6 +11,7 @@ use podtrail_lake::ShardId;
 
 use super::Plan;
 use super::bookmarks::Bookmarks;
+use super::decoding::Decoded;
 use crate::pipeline::kafka::ShardBy;
 use crate::sink::{Outcome, Role, Sink, runtime};
 
@@ -60,9 +61,9 @@ pub(super) struct Consumer<'a> {
     last_message: Option<Instant>,
     /// Whether a message has come since the last commit.
     pub(super) has_read: bool,
-    /// Whether one has come since the topic was last compared with its fingerprint.
-    is_unconfirmed: bool,
-    /// When the topic was last compared with its fingerprint, or gave that.
+    /// A message that has come since the topic was last compared with its fingerprint. It is the next fingerprint.
+    unconfirmed: Option<Fingerprint>,
+    /// When the topic was last compared.
     identified: Option<Instant>,
     /// The messages that `--skip-expired` has passed over.
     pub(super) expired: u64,
@@ -91,7 +92,7 @@ impl<'a> Consumer<'a> {
             let bookmark = bookmarks.get(topic, number).or(inherited.get(topic, number)).cloned();
             let next = bookmark.as_ref().map(Bookmark::position);
             let source = sink.source(Source { name: format!("{topic}/{number}"), bookmark, ..Source::default() });
-            Partition { number, source, decoder: Decoder::new(plan.decoding.clone()), next, phase: Phase::Reading }
+            Partition { number, source, decoder: plan.decoding.decoder(), next, phase: Phase::Reading }
         });
         let partitions = partitions.collect();
         Ok(Self {
@@ -102,7 +103,7 @@ impl<'a> Consumer<'a> {
             bookmarks,
             last_message: None,
             has_read: false,
-            is_unconfirmed: true,
+            unconfirmed: None,
             identified: None,
             expired: 0,
         })
@@ -114,20 +115,15 @@ impl<'a> Consumer<'a> {
 
     /// Refuses a topic that has taken the place of the one that the offsets are of. False if no broker answered.
     pub(super) fn identify_topic(&mut self) -> anyhow::Result<bool> {
-        let (connection, is_due) =
-            (&self.plan.connection, self.identified.is_none_or(|at| at.elapsed() >= IDENTITY_INTERVAL));
-        let topic = connection.topic();
-        let Some(fingerprint) = self.bookmarks.fingerprints.get(topic).filter(|_| is_due && self.is_unconfirmed) else {
-            return Ok(true);
-        };
+        let (connection, topic) = (&self.plan.connection, self.plan.connection.topic());
+        let is_due = self.identified.is_none_or(|at| self.unconfirmed.is_some() && at.elapsed() >= IDENTITY_INTERVAL);
+        let Some(fingerprint) = self.bookmarks.fingerprints.get_mut(topic).filter(|_| is_due) else { return Ok(true) };
         match fingerprint.compare(connection, &self.plan.group, IDENTITY_PATIENCE)? {
-            Comparison::Same => {}
+            Comparison::Same | Comparison::Deleted => *fingerprint = self.unconfirmed.take().unwrap_or(*fingerprint),
             Comparison::Different => bail!("{fingerprint} of `{topic}` is not the message that it was: {RECREATED}"),
-            // The next message takes its place.
-            Comparison::Deleted => drop(self.bookmarks.fingerprints.remove(topic)),
             _ => return Ok(false),
         }
-        (self.identified, self.is_unconfirmed) = (Some(Instant::now()), false);
+        self.identified = Some(Instant::now());
         Ok(true)
     }
 
@@ -173,44 +169,51 @@ impl<'a> Consumer<'a> {
     }
 
     fn poll(&mut self, index: usize, reader: &Reader, end_offsets: &[u64]) -> anyhow::Result<bool> {
-        let Partition { number, source, .. } = self.partitions[index];
-        let (mut entries, mut cluster) = (Vec::new(), Vec::new());
-        let (mut messages, mut bytes, mut at_end, mut out_of_range) = (0, 0, false, false);
-        while messages < POLL_MESSAGES && bytes < POLL_BYTES {
-            let message = match reader.poll(number)? {
-                Polled::Message(message) => message,
-                Polled::End => {
-                    at_end = true;
-                    continue;
+        let number = self.partitions[index].number;
+        let (mut messages, mut bytes, mut at_end, mut out_of_range) = (Vec::new(), 0, false, false);
+        while messages.len() < POLL_MESSAGES && bytes < POLL_BYTES {
+            match reader.poll(number)? {
+                Polled::Message(message) => {
+                    (bytes, at_end) = (bytes + message.payload().len(), false);
+                    messages.push(message);
                 }
+                Polled::End => at_end = true,
                 Polled::OutOfRange => {
                     out_of_range = true;
                     break;
                 }
                 Polled::Nothing => break,
-            };
-            if messages == 0 {
-                self.note_message(number, &message);
             }
-            let key = || message.key().filter(|_| self.plan.cluster_from_key);
-            let named = message.cluster().or_else(key).unwrap_or_default();
-            if named != cluster {
-                self.push(source, &cluster, std::mem::take(&mut entries))?;
-                named.clone_into(&mut cluster);
-            }
-            let partition = &mut self.partitions[index];
-            partition.decoder.decode(message.payload(), message.offset(), &mut entries);
-            partition.next = Some(message.offset() + 1);
-            (messages, bytes, at_end) = (messages + 1, bytes + message.payload().len(), false);
         }
-        self.push(source, &cluster, entries)?;
+        let had_messages = !messages.is_empty();
+        self.consume(index, &messages)?;
         let at_end_offset =
-            messages > 0 && end_offsets.get(number).is_some_and(|&end| self.partitions[index].next >= Some(end));
-        self.settle(index, messages > 0, at_end || at_end_offset);
+            had_messages && end_offsets.get(number).is_some_and(|&end| self.partitions[index].next >= Some(end));
+        self.settle(index, had_messages, at_end || at_end_offset);
         if out_of_range {
             self.partitions[index].phase = Phase::OutOfRange;
         }
-        Ok(messages > 0 || at_end)
+        Ok(had_messages || at_end)
+    }
+
+    /// Decodes a partition's next messages, and gives their entries to the shard.
+    fn consume(&mut self, index: usize, messages: &[Message<'_>]) -> anyhow::Result<()> {
+        let Some(last) = messages.last() else { return Ok(()) };
+        let Partition { number, source, .. } = self.partitions[index];
+        self.note_message(number, last);
+        let payloads: Vec<_> = messages.iter().map(|message| (message.offset(), message.payload())).collect();
+        let partition = &mut self.partitions[index];
+        let Decoded { entries, counts } = self.plan.decoding.decode(&mut partition.decoder, &payloads);
+        partition.next = Some(last.offset() + 1);
+
+        let from_key = self.plan.cluster_from_key;
+        let clusters = messages.iter().map(|message| message.cluster().or(message.key().filter(|_| from_key)));
+        let (counts, mut entries): (Vec<_>, _) = (clusters.zip(counts).collect(), entries.into_iter());
+        for run in counts.chunk_by(|(a, _), (b, _)| a == b) {
+            let count = run.iter().map(|(_, count)| count).sum();
+            self.push(source, run[0].0.unwrap_or_default(), entries.by_ref().take(count).collect())?;
+        }
+        Ok(())
     }
 
     fn push(&mut self, source: SourceId, cluster: &[u8], entries: Vec<Entry>) -> anyhow::Result<()> {
@@ -229,12 +232,9 @@ impl<'a> Consumer<'a> {
 
     /// Notes that a message came. If all was idle, the other partitions' share may be on its way, and is waited for.
     fn note_message(&mut self, partition: usize, message: &Message<'_>) {
-        let (now, topic) = (Instant::now(), self.plan.connection.topic());
-        (self.last_message, self.has_read, self.is_unconfirmed) = (Some(now), true, true);
-        if !self.bookmarks.fingerprints.contains_key(topic) {
-            self.bookmarks.fingerprints.insert(topic.to_owned(), Fingerprint::of(partition, message));
-            self.identified = Some(now);
-        }
+        let now = Instant::now();
+        (self.last_message, self.has_read) = (Some(now), true);
+        self.unconfirmed = Some(Fingerprint::of(partition, message));
         if self.all_are(Phase::Idle) {
             for partition in &mut self.partitions {
                 partition.phase = Phase::Settling(now);
@@ -347,6 +347,9 @@ impl<'a> Consumer<'a> {
             self.sink.shard.skip_to(partition.source, next);
             let bookmark = self.sink.shard.bookmark(partition.source, partition.decoder.held());
             self.bookmarks.set(self.plan.connection.topic(), partition.number, bookmark);
+        }
+        if let Some(first) = self.unconfirmed {
+            self.bookmarks.fingerprints.entry(self.plan.connection.topic().to_owned()).or_insert(first);
         }
         self.has_read = false;
         self.sink.commit(self.bookmarks.to_metadata()?)

@@ -2,10 +2,12 @@
 
 mod bookmarks;
 mod consumer;
+mod decoding;
 mod metrics;
 mod worker;
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -18,6 +20,7 @@ use prometheus_client::registry::Registry;
 use crate::pipeline::kafka::{ShardBy, TopicArgs};
 use crate::pipeline::{Pipeline, Run, RunArgs, Span};
 use crate::sink::runtime;
+use decoding::Decoding;
 use metrics::Metrics;
 use worker::Worker;
 
@@ -48,6 +51,9 @@ pub(crate) struct Args {
     /// Go on past messages that Kafka deleted before they were read, and record the gap in `rejects`
     #[arg(long)]
     skip_expired: bool,
+    /// The most threads that decode [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
     /// Serve /metrics, /healthz and /readyz here
     #[arg(long, alias = "listen", value_name = "ADDR")]
     metrics_listen: Option<SocketAddr>,
@@ -59,7 +65,7 @@ struct Plan {
     group: String,
     run: Run,
     lake: Lake,
-    decoding: Arc<podtrail_audit::Options>,
+    decoding: Decoding,
     shard_by: ShardBy,
     commit_interval: Duration,
     until_caught_up: bool,
@@ -83,12 +89,14 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         runtime().block_on(Lake::create(&run.lake)).with_context(|| format!("cannot open the lake {}", run.lake))?;
     connection.warn_if_compacted();
 
+    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    let threads = args.threads.or(pipeline.decoding.threads).map_or(cores, |most| most.min(cores));
     let plan = Plan {
         connection,
         group: args.group.or_else(|| section.group.clone()).unwrap_or_else(|| "podtrail".into()),
         run,
         lake,
-        decoding: pipeline.decoding.options(),
+        decoding: Decoding::start(pipeline.decoding.options(), threads)?,
         shard_by: args.shard_by.or(section.shard_by).unwrap_or_default(),
         commit_interval: args
             .commit_interval
