@@ -23,9 +23,11 @@ struct Case {
     pipeline: Value,
     snapshot: Value,
     steps: Vec<Step>,
-    /// In order, some columns of each row. `message`, `spec`, `reason` and `mutations` need only contain the text.
+    /// In order, some columns of each row. `message`, `spec`, `object`, `reason` and `mutations` need only contain the text.
     findings: Option<Vec<Value>>,
     revisions: Option<Vec<Value>>,
+    namespace_revisions: Option<Vec<Value>>,
+    refusals: Option<Vec<Value>>,
     rejects: Vec<Value>,
 }
 
@@ -71,6 +73,8 @@ impl Case {
         let wanted = [
             ("findings", self.findings.as_ref()),
             ("revisions", self.revisions.as_ref()),
+            ("namespace_revisions", self.namespace_revisions.as_ref()),
+            ("refusals", self.refusals.as_ref()),
             ("rejects", Some(&self.rejects)),
         ];
         wanted.into_iter().find_map(|(table, wanted)| {
@@ -78,6 +82,8 @@ impl Case {
             got.retain(|row| table != "findings" || self.check.as_ref().is_none_or(|check| row["check_id"] == **check));
             let wanted = wanted?;
             let fit = got.len() == wanted.len() && got.iter().zip(wanted).all(|(row, wanted)| fits(row, wanted));
+            let is_named = |column: &String| wanted.iter().any(|row| row.get(column).is_some());
+            got.iter_mut().filter_map(Value::as_object_mut).for_each(|row| row.retain(|column, _| is_named(column)));
             (!fit).then(|| format!("{}: {table}\n  wanted {}\n  got {}", self.case, json!(wanted), json!(got)))
         })
     }
@@ -85,7 +91,7 @@ impl Case {
 
 fn fits(row: &Value, wanted: &Value) -> bool {
     wanted.as_object().unwrap().iter().all(|(column, wanted)| match (&**column, wanted) {
-        ("message" | "spec" | "reason" | "mutations", Value::String(part)) => {
+        ("message" | "spec" | "object" | "reason" | "mutations", Value::String(part)) => {
             row[column].as_str().map_or(row[column].to_string(), str::to_owned).contains(part)
         }
         _ => row[column] == *wanted,
@@ -127,6 +133,11 @@ fn object_checks() {
 #[test]
 fn lives_of_objects() {
     run("lives");
+}
+
+#[test]
+fn changes_and_their_authors() {
+    run("authors");
 }
 
 #[test]

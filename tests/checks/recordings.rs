@@ -191,7 +191,15 @@ fn lives_and_authors_are_the_same_with_and_without_responses() {
     let (developer, operator) = ("developer", "operator");
     assert_eq!(
         authors("web"),
-        [[developer].as_slice(), &[operator; 4], &[developer; 2], &[operator; 2], &[developer; 2]].concat()
+        [
+            [developer].as_slice(),
+            &[operator; 2],
+            &["cluster-admin"; 2],
+            &[developer; 2],
+            &[operator; 2],
+            &[developer; 2]
+        ]
+        .concat()
     );
     // The third is made after the operator's change, but from the old template, which a partition holds it to.
     assert_eq!(authors("db"), [developer; 3]);

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
+use serde_json::json;
 
 use crate::scratch::{Scratch, two_pods};
-use crate::support::{contents, expect, sample};
+use crate::support::{contents, sample};
 
 /// A stretch of the sample in which workloads make pods.
 fn log() -> Vec<String> {
@@ -86,14 +87,41 @@ fn a_replay_that_loses_its_commit_exits_2_and_adds_nothing() {
 }
 
 #[test]
-fn logs_older_than_an_earlier_replay_are_skipped_with_the_remedy() {
+fn an_older_log_is_applied_once_and_the_summary_names_the_gap() {
     let (scratch, log) = (Scratch::new(), two_pods());
-    scratch.replay(&log.iter().map(|line| line.replace("T00:00", "T05:00")).collect::<Vec<_>>());
+    scratch
+        .replay(&log.iter().map(|line| line.replace("T00:00", "T05:00").replace("\"w", "\"new-w")).collect::<Vec<_>>());
+    let summary = scratch.replay(&log);
+    assert_eq!(
+        summary["gaps"],
+        json!([{"cluster": "default", "start": "2026-01-01T00:00:00Z", "end": "2026-01-01T05:00:00Z"}])
+    );
+    assert_eq!(scratch.values("podtrail-lake", "revisions", "name"), ["new-web", "new-worker", "web", "worker"]);
     let before = contents(&scratch.lake());
-    scratch.write("older.log", log.join("\n"));
-    let (stdout, stderr) = expect(0, &mut scratch.podtrail("replay older.log"));
-    assert!(format!("{stdout}{stderr}").contains("new lake"), "{stdout}{stderr}");
+    assert_eq!(scratch.replay(&log)["duplicates"], 2);
     scratch.assert_holds(&before);
+}
+
+#[test]
+fn fail_on_judges_events_that_the_lake_has_by_todays_settings() {
+    let scratch = Scratch::with_log(&two_pods());
+    scratch.write("accepted.yaml", "exceptions: [{id: tuned, reason: measured, check: sysctl.unsafe}]");
+    scratch.write("milder.yaml", "checks: {disabled: [sysctl.unsafe]}");
+    scratch.run(0, "replay audit.log --fail-on high --pipeline milder.yaml --lake mild");
+    for (code, more) in
+        [(1, ""), (1, ""), (0, " --pipeline accepted.yaml"), (0, " --pipeline milder.yaml"), (1, " --lake mild")]
+    {
+        scratch.run(code, &format!("replay audit.log --fail-on high{more}"));
+    }
+}
+
+#[test]
+fn settings_that_do_nothing_are_named() {
+    let scratch = Scratch::with_log(&two_pods());
+    scratch.write("pipeline.yaml", "clusters: {prod: {kubernetes_version: '1.31'}}");
+    let said = scratch.run(0, "replay audit.log --pipeline pipeline.yaml");
+    assert!(said.contains(r#"cluster "prod""#) && said.contains(r#"["default"]"#), "{said}");
+    assert!(scratch.run(0, "replay audit.log --kubernetes-version 1.30").contains("podtrail recheck"));
 }
 
 #[test]

@@ -90,3 +90,72 @@ fn one_that_cannot_be_read_is_named_with_the_cause() {
         assert!(said.contains("snapshot objects.txt") && said.contains(cause), "{said}");
     }
 }
+
+/// The pods and workloads, namespaces and LimitRanges that are live after the first `lines` of the sample.
+fn snapshot_after(lines: usize) -> String {
+    let mut live = std::collections::BTreeMap::new();
+    for event in crate::support::sample()[..lines].iter().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        let (object, metadata) = (&event["responseObject"], &event["responseObject"]["metadata"]);
+        let kinds = ["Namespace", "LimitRange", "Deployment", "ReplicaSet", "Pod"];
+        if kinds.iter().any(|kind| object["kind"] == *kind) && metadata["resourceVersion"].is_string() {
+            live.insert(
+                metadata["uid"].to_string(),
+                Some(object.clone()).filter(|_| event["verb"] != "delete" && metadata["deletionTimestamp"].is_null()),
+            );
+        }
+    }
+    json!(live.into_values().flatten().collect::<Vec<_>>()).to_string()
+}
+
+#[test]
+fn one_that_is_newer_than_the_log_invents_no_history() {
+    let (plain, scratch, log) = (Scratch::new(), Scratch::new(), &crate::support::sample()[400..1000]);
+    plain.replay(log);
+    scratch.write("audit.log", log.join("\n"));
+    scratch.write("snapshot", snapshot_after(1000));
+    scratch.run(0, "replay audit.log --snapshot snapshot");
+    let steps = |scratch: &Scratch| -> Vec<_> {
+        let rows = crate::support::rows(&scratch.lake(), "revisions");
+        rows.iter()
+            .map(|row| ["uid", "change", "sequence", "spec", "evidence"].map(|column| row[column].to_string()))
+            .collect()
+    };
+    let (logged, all) = (steps(&plain), steps(&scratch));
+    let created: Vec<_> = logged.iter().filter(|step| step[1].contains("created")).map(|step| &step[0]).collect();
+    let lives =
+        |steps: &[[String; 5]]| Vec::from_iter(steps.iter().filter(|step| created.contains(&&step[0])).cloned());
+    assert!(created.len() > 10);
+    assert_eq!(lives(&all), lives(&logged));
+}
+
+#[test]
+fn one_works_alone_and_on_a_cluster_that_the_lake_has_and_only_once() {
+    let (scratch, log) = (Scratch::new(), crate::support::sample());
+    scratch.write("snapshot", snapshot_after(1000));
+    for _ in 0..2 {
+        scratch.run(1, "replay --snapshot snapshot --lake alone --fail-on high");
+    }
+    let alone = crate::support::rows(&scratch.path("alone"), "revisions");
+    let uids = scratch.values("alone", "revisions", "uid");
+    assert!(uids.len() > 10 && alone.iter().filter(|row| row["change"] == "observed").count() == uids.len());
+
+    scratch.replay(&log[..600]);
+    let known = scratch.values("podtrail-lake", "revisions", "uid");
+    scratch.run(0, "replay --snapshot snapshot");
+    let rows = crate::support::rows(&scratch.lake(), "revisions");
+    let observed =
+        rows.iter().filter(|row| row["change"] == "observed").map(|row| row["uid"].as_str().unwrap().to_owned());
+    let unknown: std::collections::BTreeSet<_> = uids.into_iter().filter(|uid| !known.contains(uid)).collect();
+    assert!(!known.is_empty() && !unknown.is_empty());
+    assert_eq!(observed.collect::<std::collections::BTreeSet<_>>(), unknown);
+}
+
+#[test]
+fn one_that_is_older_than_the_lake_revives_nothing() {
+    let scratch = Scratch::new();
+    scratch.replay(&crate::support::sample());
+    let before = crate::support::rows(&scratch.lake(), "revisions");
+    scratch.write("snapshot", snapshot_after(700));
+    scratch.run(0, "replay --snapshot snapshot");
+    assert_eq!(crate::support::rows(&scratch.lake(), "revisions").len(), before.len());
+}

@@ -1,9 +1,10 @@
 //! The synchronous pipeline: audit events in, rows out.
 //!
-//! A shard merges its sources by time, drops duplicates, and hands each cluster's events to a judge, which follows
-//! the objects, runs the checks and appends rows. Nothing here knows of Kafka, files, threads or the wall clock, so a
-//! replay and a stream of the same events give the same rows.
+//! A shard merges its sources by time, drops the events that have been applied before, and hands each cluster's others
+//! to a judge, which follows the objects, runs the checks and appends rows. Nothing here knows of Kafka, files, threads
+//! or the wall clock, so a replay and a stream of the same events give the same rows.
 
+mod deprecated;
 mod judge;
 mod shard;
 mod tables;

@@ -14,6 +14,8 @@ pub struct Outline {
     pub sizing: Sizing,
     /// The images of its init, regular and ephemeral containers, each once.
     pub images: Vec<String>,
+    /// The words of `command` and then of `args`, by container, for those that have any.
+    pub commands: Vec<(String, Vec<String>)>,
     /// The names and values in `securityContext.sysctls`.
     pub sysctls: Vec<(String, String)>,
     /// Its volumes that a CSI driver may serve, by name.
@@ -68,9 +70,14 @@ impl Outline {
         let mut mounts = containers().flat_map(|container| container.volume_mounts.iter().flatten());
         let sysctls = spec.security_context.iter().flat_map(|context| context.sysctls.iter().flatten());
         let volumes = spec.volumes.iter().flatten().zip(json["volumes"].as_array().into_iter().flatten());
+        let command = |container: &api::Container| {
+            let words = [&container.command, &container.args].into_iter().flatten().flatten();
+            (container.name.clone(), words.cloned().collect::<Vec<_>>())
+        };
         Ok(Self {
             sizing: Sizing::read(json)?,
             images,
+            commands: containers().map(command).filter(|(_, words)| !words.is_empty()).collect(),
             sysctls: sysctls.map(|sysctl| (sysctl.name.clone(), sysctl.value.clone())).collect(),
             volumes: volumes.filter_map(|(volume, json)| Some((volume.name.clone(), source(volume, json)?))).collect(),
             host_network: spec.host_network == Some(true),

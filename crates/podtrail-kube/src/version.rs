@@ -41,9 +41,13 @@ impl Version {
         self.release() >= (major, minor)
     }
 
-    /// The version in a user agent such as `kubelet/v1.31.5 (linux/amd64)`, if it is `program`'s.
+    /// The version in a user agent such as `kubelet/v1.31.5 (linux/amd64)`, if it is `program`'s, or that of a
+    /// binary that holds all of Kubernetes' programs.
     pub fn of_user_agent(agent: &str, program: &str) -> Option<Self> {
-        let version: Self = agent.strip_prefix(program)?.strip_prefix('/')?.parse().ok()?;
+        let (binary, version) = agent.split_once('/')?;
+        // k3s's downloads have the architecture in their names.
+        let has_all = matches!(binary, "kubelite" | "hyperkube") || binary.split('-').next() == Some("k3s");
+        let version: Self = version.parse().ok().filter(|_| binary == program || has_all)?;
         // A build without version information calls itself v0.0.0.
         version.at_least(1, 0).then_some(version)
     }
@@ -110,6 +114,7 @@ mod tests {
         let agent = "kube-apiserver/v1.31.5 (linux/amd64) kubernetes/af64d83";
         assert_eq!(Version::of_user_agent(agent, "kube-apiserver").unwrap().to_string(), "1.31.5");
         assert_eq!(Version::of_user_agent(agent, "kubelet"), None);
+        assert_eq!(Version::of_user_agent("k3s/v1.30.4+k3s1 (linux/amd64)", "kubelet").unwrap().to_string(), "1.30.4");
         assert_eq!(Version::of_user_agent("kubelet/v0.0.0 (linux/amd64)", "kubelet"), None);
     }
 }

@@ -1,18 +1,20 @@
 //! The pod that a spec gives in a namespace: worked out once for each distinct spec and setting.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use foldhash::HashMap;
 use podtrail_kube::admission::{self, Candidate, Context, Mutation, Operation, Source, Webhooks};
-use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side};
+use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side, Version};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::metadata::Header;
+use crate::body::ObjectSpec;
+use crate::cache::{Cache, keyed_hash};
+use crate::kind::Kind;
+use crate::metadata::{Header, Metadata};
 use crate::spec::Spec;
-use crate::table::CLUSTER_WIDE;
-use crate::{Cluster, Metadata, digest};
 
 /// Where the LimitRanger says what it set.
 pub(crate) const LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
@@ -45,17 +47,9 @@ pub struct Forecast {
     pub(crate) supplied: Arc<[String]>,
 }
 
-impl Forecast {
-    /// Whether the stored resources are beyond doubt.
-    pub(crate) fn is_settled(&self) -> bool {
-        self.complete && self.candidates[1..].iter().all(|candidate| candidate.stored == self.candidates[0].stored)
-    }
-}
-
 /// A pod on its way in.
 #[derive(Clone, Copy)]
 pub(crate) struct Submission<'a> {
-    pub(crate) namespace: &'a str,
     pub(crate) spec: &'a Arc<Spec>,
     pub(crate) operation: Operation,
     /// The event's annotations about webhooks.
@@ -67,63 +61,78 @@ pub(crate) struct Submission<'a> {
     pub(crate) settled: bool,
 }
 
-impl Cluster {
-    fn context(&self, namespace: &str) -> Context<'_> {
-        Context {
-            version: self.version(),
-            pod_level_gate: self.server.pod_level_gate,
-            limit_ranges: self.limit_ranges.known(namespace).map(|(name, range)| (name, &range.spec)).collect(),
-            accounts: self.accounts.known(namespace).collect(),
-            priority_classes: self.priority_classes.known(CLUSTER_WIDE).collect(),
-            runtime_classes: self.runtime_classes.known(CLUSTER_WIDE).collect(),
-        }
-    }
+/// What admission reads of a namespace and its cluster.
+pub(crate) struct Admission<'a> {
+    pub(crate) context: Context<'a>,
+    /// Whether the context has every LimitRange of the namespace.
+    pub(crate) has_all_limit_ranges: bool,
+    pub(crate) keep_env_values: bool,
+}
 
-    pub(crate) fn knows_limit_ranges(&self, namespace: &str) -> bool {
-        self.seen_whole.get(CLUSTER_WIDE, namespace).is_some()
-            && self.limit_ranges.unordered(namespace).all(|(_, kept)| kept.whole)
-    }
+fn cached(id: u128, compute: impl FnOnce() -> Result<Forecast, Misfit>) -> Result<Arc<Forecast>, Misfit> {
+    type Outcome = Result<Arc<Forecast>, Misfit>;
+    static FORECASTS: LazyLock<Cache<u128, Outcome>> = LazyLock::new(|| Cache::of_megabytes(16));
+    FORECASTS.get(&id, || {
+        let forecast = compute().map(Arc::new);
+        let bytes =
+            forecast.as_ref().map_or(0, |forecast| (1 + forecast.candidates.len()) * forecast.spec.json().len());
+        (id, forecast, 2048 + bytes)
+    })
+}
 
+impl Admission<'_> {
     /// Works out what admission makes of a pod.
     pub(crate) fn predict(&self, pod: Submission<'_>) -> Result<Arc<Forecast>, Misfit> {
-        let context = self.context(pod.namespace);
+        let Self { context, keep_env_values, .. } = self;
         let bounded = pod.operation != Operation::Update;
-        let complete = pod.settled && (!bounded || self.knows_limit_ranges(pod.namespace));
-        let id = digest((pod.spec.id, pod.operation, pod.accepted, complete, pod.calls, pod.metadata, &context));
-        self.forecasts.get(id, || {
+        let complete = pod.settled && (!bounded || self.has_all_limit_ranges);
+        let how = (pod.operation, pod.accepted, complete, keep_env_values);
+        let id = keyed_hash((pod.spec.id(), how, pod.calls, pod.metadata, context));
+        cached(id, || {
             let webhooks = Webhooks::read(pod.calls.iter().map(|(key, text)| (*key, &**text)));
             let mut object = json!({"metadata": pod.metadata.cloned().unwrap_or_default()});
-            object["spec"] = pod.spec.tree();
-            let mut admitted = admission::admit(&object, pod.operation, &webhooks, &context, pod.accepted)?;
+            object["spec"] = pod.spec.to_value();
+            let mut admitted = admission::admit(&object, pod.operation, &webhooks, context, pod.accepted)?;
             let header: Header = Misfit::read_tree(&admitted.pod["metadata"])?;
-            let spec = self.specs.split(admitted.pod["spec"].take(), true)?.spec;
+            let spec = ObjectSpec::of(admitted.pod["spec"].take(), Kind::Pod, *keep_env_values)?;
             let ranges = context.limit_ranges.iter().filter(|_| bounded);
-            let submitted = &self.specs.outline(pod.spec).sizing.containers;
+            let submitted = &pod.spec.outline().sizing.containers;
             let native = submitted.iter().filter(|container| container.role == Role::Sidecar);
-            Ok(Arc::new(Forecast {
+            Ok(Forecast {
                 limit_ranges: ranges.map(|(name, range)| ((*name).to_owned(), (*range).clone())).collect(),
-                metadata: pod.metadata.map(|_| header.metadata(&self.settings.watched)),
+                metadata: pod.metadata.map(|_| header.metadata()),
                 exact: admitted.exact,
                 complete,
                 supplied: submitted.iter().map(|container| container.name.clone()).collect(),
                 asked_native: native.map(|container| container.name.clone()).collect(),
-                ..self.forecast_of(id, &spec, admitted.candidates)
-            }))
+                ..Forecast::new(id, spec.as_ref().map_or(pod.spec, |spec| &spec.pod), admitted.candidates)
+            })
         })
+    }
+}
+
+impl Forecast {
+    /// Its spec after admission, as the first candidate has it.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// Whether the stored resources are beyond doubt.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.complete && self.candidates[1..].iter().all(|candidate| candidate.stored == self.candidates[0].stored)
     }
 
     /// A pod as the server stored it. What was `predicted` of its request tells what admission changed, and `note`,
     /// the LimitRanger's annotation, covers for LimitRanges that are not known.
-    pub(crate) fn as_stored(
-        &self,
+    pub(crate) fn stored(
         spec: &Arc<Spec>,
-        predicted: Option<&Forecast>,
+        version: &Version,
+        predicted: Option<&Self>,
         note: Option<&str>,
-    ) -> Arc<Forecast> {
-        let version = self.rules();
-        let id = digest((spec.id, version, predicted.map(|forecast| forecast.id), note));
-        let forecast = self.forecasts.get(id, || {
-            let stored = self.specs.outline(spec).sizing.clone();
+    ) -> Arc<Self> {
+        let id = keyed_hash((spec.id(), version, predicted.map(|forecast| forecast.id), note));
+        let forecast = cached(id, || {
+            let stored = spec.outline().sizing.clone();
             let mut candidate =
                 Candidate { version: version.clone(), validated: stored.clone(), stored, mutations: Vec::new() };
             if let Some(predicted) = predicted {
@@ -132,21 +141,21 @@ impl Cluster {
             }
             let (supplied, asked_native) =
                 predicted.map(|asked| (asked.supplied.clone(), asked.asked_native.clone())).unwrap_or_default();
-            Ok(Arc::new(Forecast { supplied, asked_native, ..self.forecast_of(id, spec, vec![candidate]) }))
+            Ok(Self { supplied, asked_native, ..Self::new(id, spec, vec![candidate]) })
         });
         forecast.expect("only a prediction can fail, and no prediction has this key")
     }
 
-    fn forecast_of(&self, id: u128, spec: &Arc<Spec>, candidates: Vec<Candidate>) -> Forecast {
+    fn new(id: u128, spec: &Arc<Spec>, candidates: Vec<Candidate>) -> Self {
         let first = &candidates[0];
         let [cpu_request, cpu_limit] =
             Side::BOTH.map(|side| first.stored.total(side, "cpu").map(|amount| amount.millis()));
         let [memory_request, memory_limit] =
             Side::BOTH.map(|side| first.stored.total(side, "memory").map(|amount| amount.units()));
         let saturated = |amount: i128| amount.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-        Forecast {
+        Self {
             id,
-            outline: self.specs.outline(spec),
+            outline: spec.outline().clone(),
             totals: [cpu_request, cpu_limit, memory_request, memory_limit].map(|amount| amount.map(saturated)),
             // The class is fixed before the last defaulting.
             qos: first.validated.qos(&first.version),
@@ -176,15 +185,17 @@ fn confirmed(predicted: &Forecast, actual: &Candidate, spec: &Spec) -> Vec<Mutat
             .find(|(container, (side, name, _))| container.amount_field(*side, name) == field)
             .map(|(_, amount)| amount.2)
     };
-    let (stored, expected) = (spec.fields(), predicted.spec.fields());
+    if spec.id() == predicted.spec.id() && best.stored == actual.stored {
+        return best.mutations.clone();
+    }
+    let [stored, expected] = [spec, &predicted.spec]
+        .map(|spec| serde_json::from_str::<HashMap<Cow<'_, str>, &RawValue>>(spec.json()).unwrap_or_default());
     let length =
         |field: Option<&&RawValue>| serde_json::from_str::<Vec<IgnoredAny>>(field?.get()).ok().map(|list| list.len());
     let holds = |mutation: &&Mutation| match (mutation.source, &mutation.container) {
         (Source::Webhook, _) => true,
         (Source::LimitRange, _) => amount(best, &mutation.field) == amount(actual, &mutation.field),
-        (_, Some(_)) => {
-            stored.contains_key("volumes") && spec.text.contains("/var/run/secrets/kubernetes.io/serviceaccount")
-        }
+        (_, Some(_)) => stored.contains_key("volumes") && spec.outline().has_token,
         (_, None) => {
             let [expected, stored] = [&expected, &stored].map(|fields| fields.get(&*mutation.field));
             stored.is_some() && length(expected).zip(length(stored)).is_none_or(|(expected, stored)| stored >= expected)

@@ -35,6 +35,14 @@ impl Kind {
         self.names().2
     }
 
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub(crate) fn has_replicas(self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet | Self::ReplicationController | Self::ReplicaSet)
+    }
+
     /// The pointer to the object that holds the pod's `metadata` and `spec`.
     pub(crate) fn template(self) -> &'static str {
         &self.spec()[..self.spec().len() - "/spec".len()]
@@ -66,6 +74,8 @@ pub(crate) enum Resource {
     /// The older way to bind a pod, which some schedulers still use.
     Binding,
     Tracked(Kind),
+    MutatingPolicy,
+    MutatingPolicyBinding,
 }
 
 impl Resource {
@@ -90,13 +100,17 @@ impl Resource {
             ("", "services") => Self::Service,
             ("scheduling.k8s.io", "priorityclasses") => Self::PriorityClass,
             ("node.k8s.io", "runtimeclasses") => Self::RuntimeClass,
+            (ADMISSION, "mutatingadmissionpolicies") => Self::MutatingPolicy,
+            (ADMISSION, "mutatingadmissionpolicybindings") => Self::MutatingPolicyBinding,
             _ => return None,
         })
     }
 }
 
+const ADMISSION: &str = "admissionregistration.k8s.io";
+
 /// The group, resource and kind of common built-in objects. The first eight are in the order of [`Kind`].
-pub(crate) const BUILT_IN: [(&str, &str, &str); 31] = [
+pub(crate) const BUILT_IN: [(&str, &str, &str); 33] = [
     ("batch", "cronjobs", "CronJob"),
     ("apps", "deployments", "Deployment"),
     ("apps", "statefulsets", "StatefulSet"),
@@ -117,6 +131,8 @@ pub(crate) const BUILT_IN: [(&str, &str, &str); 31] = [
     ("", "secrets", "Secret"),
     ("", "serviceaccounts", "ServiceAccount"),
     ("", "services", "Service"),
+    (ADMISSION, "mutatingadmissionpolicies", "MutatingAdmissionPolicy"),
+    (ADMISSION, "mutatingadmissionpolicybindings", "MutatingAdmissionPolicyBinding"),
     ("autoscaling", "horizontalpodautoscalers", "HorizontalPodAutoscaler"),
     ("coordination.k8s.io", "leases", "Lease"),
     ("discovery.k8s.io", "endpointslices", "EndpointSlice"),
@@ -138,4 +154,14 @@ pub(crate) fn kind_of(group: &str, resource: &str) -> Option<&'static str> {
 /// Whether the API server itself serves the group, so that a 404 is not for want of a CustomResourceDefinition.
 pub(crate) fn is_built_in(group: &str) -> bool {
     matches!(group, "resource.k8s.io" | "storage.k8s.io") || BUILT_IN.iter().any(|known| known.0 == group)
+}
+
+/// Whether a subresource opens a connection, which admission sees whatever the verb.
+pub(crate) fn connects(subresource: &str) -> bool {
+    matches!(subresource, "exec" | "attach" | "portforward" | "proxy")
+}
+
+/// Whether the group is not one of Kubernetes' own, so that its objects may be another controller's workloads.
+pub(crate) fn is_custom(group: &str) -> bool {
+    group.contains('.') && !group.ends_with(".k8s.io")
 }

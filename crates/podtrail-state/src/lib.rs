@@ -1,36 +1,63 @@
 //! Follows a cluster's objects through its audit events.
 //!
-//! [`Cluster::apply`] takes events in order, and tells an [`Observer`] what each did: which object, by whom, from which
-//! template, and the pod that it gave or would have given. State holds live objects only, and equal specs once.
+//! [`Cluster::apply_event`] takes events in about the order of their time, and tells an [`Observer`] what each did:
+//! which object, by whom, from which template, and the pod that it gave or would have given. State knows nothing of
+//! checks. It holds each live pod and workload whole, without credentials, and equal specs once.
+//!
+//! Modules import only from groups above their own.
 
-mod body;
-mod cluster;
-mod forecast;
+// Containers and vocabulary.
+mod cache;
+mod error;
 mod kind;
-mod memo;
-mod metadata;
-mod namespace;
-mod need;
-mod observation;
-mod patching;
-mod persist;
-mod request;
-mod server;
-mod snapshot;
-mod spec;
-mod supporting;
+mod redaction;
+mod schedule;
 mod table;
+
+// Reading events.
+mod body;
+mod metadata;
+mod need;
+mod patching;
+mod refusal;
+mod request;
+mod spec;
+
+// What is kept, and what is told of it.
+mod deletions;
+mod forecast;
+mod manifest;
+mod object;
+mod observation;
+mod resources;
+mod settings;
+mod snapshot;
+
+// Applying events.
+mod context;
+mod environment;
 mod tracked;
 
-pub use cluster::{Cluster, Settings};
+mod persist;
+
+// The whole.
+mod cluster;
+mod deprecated;
+
+pub use cluster::Cluster;
+pub use deletions::Deletion;
+#[allow(deprecated)]
+pub use deprecated::{Memo, digest};
+pub use error::Error;
 pub use forecast::Forecast;
-pub use memo::{Memo, digest};
+pub use manifest::Manifest;
 pub use metadata::Metadata;
-pub use namespace::{Barred, Namespace};
-pub use need::need;
-pub use observation::{Change, Evidence, Fact, Gap, Object, Observation, Observer, Pod, Revision};
-pub use request::{Cause, Outcome, Request};
-pub use server::{Fleet, NodeInfo};
+pub use need::{need, need_every_write};
+pub use observation::{Change, Evidence, Fact, Gap, Object, Observation, Observer, Pod, Reason, Revision};
+pub use redaction::{REDACTED, redact};
+pub use refusal::Refusal;
+pub use request::{Barred, Cause, Outcome, Request};
+pub use resources::{Fleet, Namespace, NodeInfo, Quota, Service, Storage};
+pub use settings::Settings;
 pub use snapshot::Snapshot;
-pub use spec::SpecText;
-pub use supporting::{Quota, Service, Storage};
+pub use spec::{Spec, SpecText};

@@ -1,6 +1,6 @@
 //! An object's `metadata`: as a body has it, and as state keeps it.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use chrono::DateTime;
 use compact_str::CompactString;
@@ -9,21 +9,51 @@ use podtrail_kube::Labels;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::kind::Kind;
+use crate::cache::Cache;
+use crate::kind::{Kind, is_custom};
+use crate::redaction::Redactor;
 
-pub(crate) fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(source: D) -> Result<T, D::Error> {
+/// How the labels and annotations begin that controllers and plug-ins keep up by themselves.
+const BOOKKEEPING: [&str; 12] = [
+    "deployment.kubernetes.io/",
+    "deprecated.daemonset.template.generation",
+    "batch.kubernetes.io/",
+    "controller-uid",
+    "job-name",
+    "pod-template-hash",
+    "rollouts-pod-template-hash",
+    "rollout.argoproj.io/",
+    "kubernetes.io/limit-ranger",
+    "kubernetes.io/metadata.name",
+    "cni.projectcalico.org/",
+    "k8s.v1.cni.cncf.io/network-status",
+];
+
+/// The labels or annotations that somebody chose.
+pub(crate) fn chosen(pairs: &Labels) -> impl Iterator<Item = (&str, &str)> {
+    pairs.iter().filter(|(key, _)| !BOOKKEEPING.iter().any(|prefix| key.starts_with(prefix)))
+}
+
+/// Whether they differ in more than bookkeeping.
+pub(crate) fn differ(old: &Labels, new: &Labels) -> bool {
+    old != new && chosen(old).ne(chosen(new))
+}
+
+fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(source: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(source)?.unwrap_or_default())
 }
 
-/// What state keeps of an object's `metadata`.
+/// The part of an object's `metadata` that its replicas share.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Metadata {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    generate_name: Option<Arc<str>>,
     /// Its labels.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
-    /// The annotations that are watched. Others may be large, or hold secrets.
+    /// Its annotations, without credentials.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub annotations: Labels,
     /// Its finalizers.
@@ -34,8 +64,21 @@ pub struct Metadata {
 }
 
 impl Metadata {
+    /// The object that manages it. A static pod's mirror names its Node, which does not.
     pub(crate) fn controller(&self) -> Option<&Owner> {
-        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+        let is_node = |owner: &Owner| owner.kind == "Node" && owner.group().is_empty();
+        self.owner_references.iter().find(|owner| owner.controller == Some(true) && !is_node(owner))
+    }
+
+    /// Without credentials, and sharing its memory with the objects that have the same.
+    pub(crate) fn redacted(self) -> Self {
+        static SHARED: LazyLock<Cache<Metadata, Metadata>> = LazyLock::new(|| Cache::of_megabytes(4));
+        SHARED.get(&self, || {
+            let pairs = self.labels.iter().chain(self.annotations.iter());
+            let bytes: usize = pairs.map(|(key, value)| 64 + key.len() + value.len()).sum();
+            let redacted = Self { annotations: Redactor::new(false).labels(&self.annotations), ..self.clone() };
+            (self.clone(), redacted, 512 + 2 * bytes)
+        })
     }
 }
 
@@ -46,13 +89,20 @@ pub(crate) struct Owner {
     pub(crate) kind: CompactString,
     pub(crate) name: CompactString,
     pub(crate) uid: CompactString,
+    #[serde(skip_serializing_if = "Option::is_none")]
     controller: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    block_owner_deletion: Option<bool>,
 }
 
 impl Owner {
+    pub(crate) fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
     /// Its kind, unless it is a custom resource, which may share a built-in kind's name.
     pub(crate) fn tracked_kind(&self) -> Option<Kind> {
-        Kind::ALL.into_iter().find(|kind| kind.name() == self.kind).filter(|_| !self.api_version.contains('.'))
+        Kind::named(&self.kind).filter(|_| !is_custom(self.group()))
     }
 }
 
@@ -62,37 +112,32 @@ impl Owner {
 pub(crate) struct Header {
     #[serde(deserialize_with = "or_default")]
     pub(crate) name: CompactString,
+    generate_name: Option<Arc<str>>,
     #[serde(deserialize_with = "or_default")]
     pub(crate) uid: CompactString,
     resource_version: Option<CompactString>,
+    pub(crate) generation: Option<i64>,
     creation_timestamp: Option<CompactString>,
     deletion_timestamp: Option<CompactString>,
     deletion_grace_period_seconds: Option<i64>,
-    labels: Labels,
-    annotations: Labels,
+    pub(crate) labels: Labels,
+    pub(crate) annotations: Labels,
     #[serde(deserialize_with = "or_default")]
-    pub(crate) finalizers: Vec<String>,
+    finalizers: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     owner_references: Arc<[Owner]>,
 }
 
 impl Header {
-    pub(crate) fn metadata(&self, watched: &[String]) -> Metadata {
-        Metadata {
+    pub(crate) fn metadata(&self) -> Metadata {
+        let written = Metadata {
+            generate_name: self.generate_name.clone(),
             labels: self.labels.clone(),
-            annotations: self.annotations.only(watched),
+            annotations: self.annotations.clone(),
             finalizers: self.finalizers.clone(),
             owner_references: self.owner_references.clone(),
-        }
-    }
-
-    /// The labels and annotations that are watched.
-    pub(crate) fn watched(&self, watched: &[String]) -> (Labels, Labels) {
-        (self.labels.only(watched), self.annotations.only(watched))
-    }
-
-    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key)
+        };
+        written.redacted()
     }
 
     pub(crate) fn resource_version(&self) -> Option<u64> {
@@ -115,7 +160,7 @@ impl Header {
 /// The little of `metadata` that tells what a delete did.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Leaving {
+pub(crate) struct DeletedHeader {
     #[serde(deserialize_with = "or_default")]
     pub(crate) uid: CompactString,
     deletion_timestamp: Option<IgnoredAny>,
@@ -124,14 +169,14 @@ pub(crate) struct Leaving {
     pub(crate) finalizers: Vec<String>,
 }
 
-impl Leaving {
+impl DeletedHeader {
     pub(crate) fn is_due(&self) -> bool {
         is_due(self.deletion_timestamp.is_some(), self.deletion_grace_period_seconds)
     }
 
-    /// Whether it has been deleted and is still running out its grace period.
-    pub(crate) fn is_in_grace(&self) -> bool {
-        self.deletion_timestamp.is_some() && !self.is_due()
+    /// Whether neither a grace period nor a finalizer keeps the object.
+    pub(crate) fn is_removed(&self) -> bool {
+        self.finalizers.is_empty() && (self.deletion_timestamp.is_none() || self.is_due())
     }
 }
 
@@ -140,6 +185,6 @@ fn is_due(deleted: bool, grace_seconds: Option<i64>) -> bool {
     deleted && grace_seconds.unwrap_or(0) == 0
 }
 
-fn time(text: &str) -> Option<Micros> {
+pub(crate) fn time(text: &str) -> Option<Micros> {
     Some(DateTime::parse_from_rfc3339(text).ok()?.timestamp_micros())
 }

@@ -2,7 +2,7 @@
 
 use podtrail_audit::{Head, Need, Stage, Verb};
 
-use crate::kind::{Kind, Resource};
+use crate::kind::{Kind, Resource, connects, is_custom};
 use crate::request::API_SERVER;
 
 /// How much of an event [`crate::Cluster`] needs.
@@ -20,9 +20,18 @@ pub fn need(head: &Head<'_>) -> Need {
         _ if namespaced && matches!(head.code, 403 | 404) => Need::Whole,
         (Some(Resource::Tracked(kind)), "status") if kind != Kind::Pod && head.code < 300 => Need::Later,
         (Some(Resource::Tracked(_) | Resource::Namespace | Resource::Node), "status") if head.code < 300 => Need::Whole,
-        (Some(_), "" | "binding" | "eviction" | "resize" | "ephemeralcontainers" | "finalize") => Need::Whole,
+        (Some(_), "" | "binding" | "eviction" | "resize" | "ephemeralcontainers" | "finalize" | "scale") => Need::Whole,
+        // Whoever edits a custom resource is the author of the ReplicaSets and pods that it owns.
+        (None, "") if is_custom(head.api_group) => Need::Metadata,
         // Anything may be created in a namespace that should be closed to it.
         _ if namespaced && (head.verb == Verb::Create || head.code == 201) => Need::Metadata,
         _ => for_version,
     }
+}
+
+/// Like [`need`], for an observer that judges the bodies of writes to any resource.
+pub fn need_every_write(head: &Head<'_>) -> Need {
+    let is_write = matches!(head.stage, Stage::ResponseComplete | Stage::Panic)
+        && (head.verb != Verb::Other || connects(head.subresource));
+    if is_write { Need::Whole } else { need(head) }
 }

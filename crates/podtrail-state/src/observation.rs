@@ -3,7 +3,14 @@
 use podtrail_kube::admission::Mutation;
 use podtrail_kube::{CsiSource, Labels, LimitRange, Outline, Qos, Version};
 
-use crate::{Cause, Fleet, Forecast, Metadata, Namespace, NodeInfo, Quota, Request, Service, SpecText, Storage};
+use crate::deletions::Deletion;
+use crate::forecast::Forecast;
+use crate::manifest::Manifest;
+use crate::metadata::Metadata;
+use crate::object::Stored;
+use crate::request::{Cause, Request};
+use crate::resources::{Fleet, Namespace, NodeInfo, Quota, Service, Storage};
+use crate::spec::SpecText;
 
 /// Judges and records observations.
 pub trait Observer {
@@ -13,6 +20,9 @@ pub trait Observer {
 
     /// Notes something that the log could not show.
     fn miss(&mut self, gap: Gap);
+
+    /// Notes a deletion. State forgets it after ten minutes, and needs it back to apply an older event rightly.
+    fn deleted(&mut self, _deletion: &Deletion) {}
 }
 
 /// A reason why a pod or template is not known exactly.
@@ -31,6 +41,10 @@ pub enum Gap {
     Unknown,
     /// The namespace is older than the log, so its LimitRanges are not all known.
     LimitRanges,
+    /// A write was logged without its response, and a MutatingAdmissionPolicy may have changed the object.
+    MutatingPolicy,
+    /// A body showed a change whose write is not in the log.
+    Missed,
 }
 
 /// One object, as one event touched it.
@@ -58,6 +72,21 @@ pub struct Observation<'a> {
     pub metadata: Option<&'a Metadata>,
     /// What else is to be judged.
     pub fact: Fact<'a>,
+    /// The whole pod, workload, Namespace or LimitRange, if it is to be judged or has changed.
+    pub written: Option<Manifest<'a>>,
+    /// The same before the request, if the request edited an object that was known.
+    pub previous: Option<Manifest<'a>>,
+    /// The step in the life of a Namespace or LimitRange, if this is one.
+    pub namespace_change: Option<Change>,
+    pub(crate) namespace: Option<&'a Stored<Namespace>>,
+}
+
+impl Observation<'_> {
+    /// The object's Namespace as it is now, if the log has shown the whole of it.
+    pub fn namespace_manifest(&self) -> Option<Manifest<'_>> {
+        let stored = self.namespace.filter(|stored| stored.whole)?;
+        Some(Manifest::of_stored("Namespace", self.object.namespace, self.object.namespace, stored))
+    }
 }
 
 /// An object's identity and descent. What is unknown is empty.
@@ -78,6 +107,10 @@ pub struct Object<'a> {
     pub uid: &'a str,
     /// Its labels.
     pub labels: Option<&'a Labels>,
+    /// Its annotations, without credentials.
+    pub annotations: Option<&'a Labels>,
+    /// The labels of the top of its owner chain. Those of the highest known object, if the top is a custom resource.
+    pub workload_labels: Option<&'a Labels>,
     /// The kind at the top of its owner chain.
     pub workload_kind: &'a str,
     /// The name at the top of its owner chain.
@@ -127,9 +160,9 @@ pub enum Change {
     Created,
     /// It was first met mid-life.
     Observed,
-    /// Its pod spec changed.
+    /// Its spec, labels or annotations changed.
     Updated,
-    /// What its template would give changed, because the cluster did.
+    /// Its findings changed, because the cluster or the rules did.
     Reevaluated,
     /// It was bound to a node.
     Scheduled,
@@ -154,6 +187,29 @@ impl Change {
     }
 }
 
+/// Why there is a revision that no request made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// A body showed a change whose write is not in the log.
+    Missed,
+    /// The object was judged again by other rules.
+    RulesChanged,
+    /// Its cluster was retired.
+    Retired,
+}
+
+impl Reason {
+    /// Its name in the `reason` column.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Missed => "missed",
+            Self::RulesChanged => "rules-changed",
+            Self::Retired => "retired",
+        }
+    }
+}
+
 /// A step in the life of a pod or workload.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -172,6 +228,12 @@ pub struct Revision<'a> {
     pub mutations: &'a [Mutation],
     /// Whether the log leaves no doubt of the spec.
     pub certain: bool,
+    /// Why it came about, if not by its request.
+    pub reason: Option<Reason>,
+    /// A workload's `spec.replicas`, if there is a spec.
+    pub replicas: Option<i64>,
+    /// `metadata.generation`, if there is a spec.
+    pub generation: Option<i64>,
 }
 
 /// A pod, or the pod that a template would give, and what surrounds it.
@@ -190,7 +252,7 @@ pub struct Pod<'a> {
     pub in_job: bool,
     /// Its labels.
     pub labels: &'a Labels,
-    /// Its annotations, as far as they are watched.
+    /// Its annotations, without credentials.
     pub annotations: &'a Labels,
     /// The containers that its author wrote, as opposed to a webhook. Empty if that is unknown.
     pub supplied: &'a [String],
@@ -198,7 +260,7 @@ pub struct Pod<'a> {
     pub dropped_resources: bool,
     /// Its volumes that a CSI driver serves, inline or through a claim that is known to be bound.
     pub volumes: Vec<(&'a str, &'a CsiSource)>,
-    /// Its namespace's metadata, if known.
+    /// Its namespace's metadata, if known. For a pod, as it was when the pod was admitted.
     pub namespace: Option<&'a Metadata>,
     /// The cluster's nodes.
     pub fleet: &'a Fleet,

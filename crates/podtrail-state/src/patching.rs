@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use podtrail_kube::defaults;
 use podtrail_kube::patch::{self, Applied, Unfit};
+use podtrail_kube::{Version, defaults};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::kind::Kind;
-use crate::metadata::Header;
-use crate::{Cluster, Request, spec};
+use crate::redaction::Redactor;
+use crate::request::Request;
 
 /// Holds what an object had when it was first applied to: its creator owns that too.
 const CREATOR: &str = "";
@@ -84,7 +84,7 @@ impl Patch {
     }
 }
 
-/// Each field manager's last configuration, cut down to what state keeps of the object.
+/// Each field manager's last configuration, without credentials.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Managers(BTreeMap<String, Value>);
 
@@ -96,69 +96,72 @@ impl Managers {
     pub(crate) fn has(&self, manager: &str) -> bool {
         self.0.contains_key(manager)
     }
+
+    pub(crate) fn redact(&mut self, keep_env_values: bool) {
+        self.0.values_mut().for_each(|configuration| Redactor::new(keep_env_values).value(configuration));
+    }
 }
 
 /// Sets the value at `pointer`, making objects on the way.
 pub(crate) fn place(document: &mut Value, pointer: &str, value: Value) {
-    *pointer.split('/').skip(1).fold(document, |parent, key| &mut parent[key]) = value;
+    *pointer.split('/').skip(1).fold(document, |parent, key| {
+        if !parent.is_object() {
+            *parent = json!({});
+        }
+        &mut parent[key]
+    }) = value;
 }
 
-impl Cluster {
-    /// Applies a patch in its likeliest reading. `kind` is none for an object that has no pod spec. What `document`
-    /// held counts as its creator's if it is `fresh`, and not as possibly a manager's from before the log.
-    pub(crate) fn patch(
+/// Applies patches to one kind of object, as one server would.
+#[derive(Clone, Copy)]
+pub(crate) struct Patcher<'a> {
+    /// None for an object that has no pod spec.
+    pub(crate) kind: Option<Kind>,
+    pub(crate) version: &'a Version,
+    pub(crate) keep_env_values: bool,
+}
+
+impl Patcher<'_> {
+    /// Applies a patch in its likeliest reading. What `document` held counts as its creator's if it is `fresh`, and
+    /// not as possibly a manager's from before the log.
+    pub(crate) fn apply(
         &self,
         document: &mut Value,
         patch: &Patch,
-        kind: Option<Kind>,
         managers: &mut Managers,
         fresh: bool,
     ) -> Result<(), Unfit> {
         match patch {
-            Patch::Json(operations) => return patch::json(document, operations, kind.map_or("/spec", Kind::spec)),
-            Patch::Strategic(body) | Patch::Ambiguous(body) => patch::strategic(document, body, self.rules()),
+            Patch::Json(operations) => return patch::json(document, operations, self.kind.map_or("/spec", Kind::spec)),
+            Patch::Strategic(body) | Patch::Ambiguous(body) => patch::strategic(document, body, self.version),
             Patch::Apply { manager, configuration } => {
                 if managers.is_empty() && fresh {
-                    self.remember(managers, CREATOR, document, kind);
+                    self.remember(managers, CREATOR, document);
                 }
                 let last = managers.0.remove(manager).unwrap_or_default();
                 let mut last_defaulted = last.clone();
-                if let Some(spec) = kind.and_then(|kind| last_defaulted.pointer_mut(kind.spec())) {
-                    defaults::template(spec, self.rules());
+                if let Some(spec) = self.kind.and_then(|kind| last_defaulted.pointer_mut(kind.spec())) {
+                    defaults::template(spec, self.version);
                 }
                 let applied =
                     Applied { last: &last, last_defaulted: &last_defaulted, others: managers.0.values().collect() };
                 patch::apply(document, configuration, &applied);
-                self.remember(managers, manager, configuration, kind);
+                self.remember(managers, manager, configuration);
             }
         }
         Ok(())
     }
 
-    /// Remembers an apply whose result the response tells.
-    pub(crate) fn note_manager(&self, managers: &mut Managers, patch: &Patch, kind: Kind) {
-        if let Patch::Apply { manager, configuration } = patch {
-            self.remember(managers, manager, configuration, Some(kind));
-        }
-    }
-
-    fn remember(&self, managers: &mut Managers, manager: &str, configuration: &Value, kind: Option<Kind>) {
+    /// Notes what a field manager has applied.
+    pub(crate) fn remember(&self, managers: &mut Managers, manager: &str, configuration: &Value) {
         let mut kept = json!({});
-        for holder in ["", kind.map_or("", Kind::template)] {
-            let pointer = format!("{holder}/metadata");
-            if let Some(header) =
-                configuration.pointer(&pointer).and_then(|metadata| Header::deserialize(metadata).ok())
-            {
-                place(&mut kept, &pointer, json!(header.metadata(&self.settings.watched)));
+        let metadata = ["labels", "annotations", "finalizers", "ownerReferences"].map(|key| format!("/metadata/{key}"));
+        for pointer in metadata.iter().map(String::as_str).chain(self.kind.map(|_| "/spec")) {
+            if let Some(value) = configuration.pointer(pointer) {
+                place(&mut kept, pointer, value.clone());
             }
         }
-        if let Some((pointer, spec)) = kind.and_then(|kind| Some((kind.spec(), configuration.pointer(kind.spec())?))) {
-            let mut spec = spec.clone();
-            if !self.specs.keep_env_values {
-                spec::redact(&mut spec);
-            }
-            place(&mut kept, pointer, spec);
-        }
+        Redactor::new(self.keep_env_values).value(&mut kept);
         managers.0.insert(manager.to_owned(), kept);
     }
 }

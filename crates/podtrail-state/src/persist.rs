@@ -1,35 +1,52 @@
 //! State as JSON lines: `[table, scope, name, value]`, where a null value removes the entry.
 //!
-//! This is a part of the lake's format. Add fields only with a default, and rename none.
+//! This is a part of the lake's format. Add fields only with a default, and rename none. Lines of format 1 are
+//! converted as they are loaded.
 
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use podtrail_audit::Micros;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Result, Value, from_str};
+use xxhash_rust::xxh3::xxh3_128;
 
-use crate::Cluster;
+use crate::deletions::{Deletion, Deletions, KEPT_FOR};
+use crate::environment::{Environment, Phase, Server};
+use crate::error::Error;
 use crate::kind::Kind;
-use crate::server::Server;
+use crate::object::{Extent, Tracked};
+use crate::redaction::Redactor;
+use crate::schedule::{MINUTE, Schedule};
 use crate::spec::Spec;
 use crate::table::Table;
-use crate::tracked::Tracked;
+use crate::tracked::Objects;
+
+type Parts<'a> = (&'a mut Environment, &'a mut Objects, &'a mut Deletions);
 
 /// What earlier saves hold.
 #[derive(Default)]
 pub(crate) struct Saved {
-    server: Server,
+    cluster: (Server, Option<Micros>),
     /// The specs that have been written since the last whole save, whether or not they are still in use.
     specs: HashSet<u128>,
-    /// While loading, the specs that have been read.
-    loading: Option<HashMap<u128, Arc<Spec>>>,
+    /// While loading, the specs that have been read, by the ID that the lines have for them.
+    loading: Option<HashMap<u128, Loaded>>,
+}
+
+struct Loaded {
+    spec: Arc<Spec>,
+    /// Whether it is of format 1, and has lost credentials that were kept then.
+    redacted: bool,
 }
 
 trait Persistent {
     fn save(&mut self, name: &str, whole: bool, out: &mut dyn Write) -> io::Result<()>;
-    fn load(&mut self, scope: &str, name: &str, value: &str) -> serde_json::Result<()>;
+    fn load(&mut self, scope: &str, name: &str, value: &str) -> Result<()>;
 }
 
 impl<V: Serialize + DeserializeOwned> Persistent for Table<V> {
@@ -42,9 +59,18 @@ impl<V: Serialize + DeserializeOwned> Persistent for Table<V> {
         Ok(())
     }
 
-    fn load(&mut self, scope: &str, name: &str, value: &str) -> serde_json::Result<()> {
-        self.restore(scope, name, serde_json::from_str(value)?);
-        Ok(())
+    fn load(&mut self, scope: &str, name: &str, value: &str) -> Result<()> {
+        from_str(value).map(|value| self.restore(scope, name, value))
+    }
+}
+
+impl<V: Serialize + DeserializeOwned> Persistent for Schedule<V> {
+    fn save(&mut self, table: &str, whole: bool, out: &mut dyn Write) -> io::Result<()> {
+        self.table().save(table, whole, out)
+    }
+
+    fn load(&mut self, scope: &str, name: &str, value: &str) -> Result<()> {
+        from_str(value).map(|value| self.restore(scope, name, value))
     }
 }
 
@@ -55,92 +81,195 @@ fn line(value: &impl Serialize, buffer: &mut Vec<u8>, out: &mut dyn Write) -> io
     out.write_all(buffer)
 }
 
-impl Cluster {
-    fn tables(&mut self) -> [(&'static str, &mut dyn Persistent); 14] {
-        [
-            ("namespaces", &mut self.namespaces),
-            ("seen_whole", &mut self.seen_whole),
-            ("closing", &mut self.closing),
-            ("nodes", &mut self.nodes),
-            ("limit_ranges", &mut self.limit_ranges),
-            ("quotas", &mut self.quotas),
-            ("claims", &mut self.claims),
-            ("volumes", &mut self.volumes),
-            ("accounts", &mut self.accounts),
-            ("priority_classes", &mut self.priority_classes),
-            ("runtime_classes", &mut self.runtime_classes),
-            ("tombstones", &mut self.tombstones),
-            ("bindings", &mut self.bindings),
-            ("refusals", &mut self.refusals),
-        ]
+/// Every table whose entries have no spec.
+fn tables<'a>((env, objects, deletions): Parts<'a>) -> Vec<(&'static str, &'a mut dyn Persistent)> {
+    let Environment { nodes, namespaces, supporting, .. } = env;
+    let mut tables: Vec<(_, &mut dyn Persistent)> = vec![
+        ("namespaces_seen_whole", &mut namespaces.seen_whole),
+        ("namespace_phases", &mut namespaces.phases),
+        ("namespace_phases_later", &mut namespaces.later),
+        ("namespaces_earlier", &mut namespaces.earlier),
+        ("editors", &mut supporting.editors),
+        ("deletions", &mut deletions.recent),
+        ("endings", &mut objects.endings),
+        ("waiting_bindings", &mut objects.bindings),
+        ("refused", &mut objects.refused),
+    ];
+    macro_rules! stores {
+        ($($name:literal: $store:expr,)*) => {$(
+            tables.push(($name, &mut $store.objects));
+            tables.push((concat!($name, "_later"), &mut $store.later));
+        )*};
     }
+    stores! {
+        "namespaces": namespaces.store,
+        "nodes": nodes.store,
+        "limit_ranges": supporting.limit_ranges,
+        "quotas": supporting.quotas,
+        "claims": supporting.claims,
+        "volumes": supporting.volumes,
+        "accounts": supporting.accounts,
+        "priority_classes": supporting.priority_classes,
+        "runtime_classes": supporting.runtime_classes,
+        "mutating_policies": supporting.mutating_policies,
+        "mutating_bindings": supporting.mutating_bindings,
+    }
+    tables
+}
 
-    /// Writes all of the state, or only what changed since the last save or load, which may be nothing.
-    pub fn save(&mut self, whole: bool, out: &mut dyn Write) -> io::Result<()> {
-        let mut buffer = Vec::new();
-        if whole || self.saved.server != self.server {
-            line(&("server", "", "", &self.server), &mut buffer, out)?;
-            self.saved.server = self.server.clone();
+impl Saved {
+    pub(crate) fn save(
+        &mut self,
+        (env, objects, deletions): Parts<'_>,
+        whole: bool,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let (mut buffer, cluster) = (Vec::new(), (env.server.clone(), deletions.recent_from));
+        if whole || self.cluster != cluster {
+            line(&("cluster", "", "", &cluster), &mut buffer, out)?;
+            self.cluster = cluster;
         }
         if whole {
-            self.saved.specs.clear();
+            self.specs.clear();
         }
-        for kind in Kind::ALL {
-            let table = &mut self.objects[kind as usize];
-            for spec in
-                table.unsaved(whole).into_iter().filter_map(|(_, _, object)| object).flat_map(|object| object.specs())
-            {
-                if self.saved.specs.insert(spec.id) {
-                    line(&("specs", "", "", (spec.node_at, &spec.text)), &mut buffer, out)?;
-                }
+        let live = objects.live.iter().flat_map(|table| table.unsaved(whole)).filter_map(|(.., object)| object);
+        let newer = objects.newer.table().unsaved(whole).into_iter().filter_map(|(.., entry)| entry);
+        for spec in live.chain(newer.map(|(_, object)| object)).flat_map(|object| object.specs()) {
+            if self.specs.insert(spec.id()) {
+                line(&("spec", "", "", spec.saved()), &mut buffer, out)?;
             }
-            table.save(kind.name(), whole, out)?;
         }
-        self.tables().into_iter().try_for_each(|(name, table)| table.save(name, whole, out))
+        Kind::ALL.into_iter().try_for_each(|kind| objects.live[kind as usize].save(kind.name(), whole, out))?;
+        objects.newer.save("newer", whole, out)?;
+        tables((env, objects, deletions)).into_iter().try_for_each(|(name, table)| table.save(name, whole, out))
     }
 
-    /// Takes back one line that [`Self::save`] wrote. Give it every line since the last whole save, in order.
-    pub fn load(&mut self, line: &[u8]) -> Result<(), String> {
-        let (table, scope, name, value): (&str, String, String, &RawValue) =
-            serde_json::from_slice(line).map_err(|error| error.to_string())?;
-        self.load_entry(table, &scope, &name, value.get()).map_err(|error| format!("{table} {scope}/{name}: {error}"))
+    pub(crate) fn load(&mut self, parts: Parts<'_>, line: &[u8]) -> std::result::Result<(), Error> {
+        let read = serde_json::from_slice::<(&str, String, String, &RawValue)>(line);
+        let (table, scope, name, value) = read.map_err(|cause| Error::Saved { entry: "a line".into(), cause })?;
+        let loaded = self.load_entry(parts, table, &scope, &name, value.get());
+        loaded.map_err(|cause| Error::Saved { entry: format!("{table} {scope}/{name}"), cause })
     }
 
     fn load_entry(
         &mut self,
+        (env, objects, deletions): Parts<'_>,
         table: &str,
         scope: &str,
         name: &str,
         value: &str,
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        let loaded = self.saved.loading.get_or_insert_default();
-        if table == "server" {
-            self.server = serde_json::from_str(value)?;
-            self.saved.server = self.server.clone();
-        } else if table == "specs" {
-            let (node_at, text) = serde_json::from_str(value)?;
-            let spec = self.specs.share(text, node_at);
-            self.saved.specs.insert(spec.id);
-            loaded.insert(spec.id, spec);
-        } else if let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.name() == table) {
-            let mut object: Option<Box<Tracked>> = serde_json::from_str(value)?;
-            for spec in object.iter_mut().flat_map(|object| object.specs_mut()) {
-                *spec = loaded.get(&spec.id).ok_or("its spec is missing")?.clone();
+    ) -> Result<()> {
+        let (specs, keep_env_values) = (self.loading.get_or_insert_default(), env.settings.keep_env_values);
+        match (table, Kind::named(table)) {
+            ("cluster", _) => {
+                self.cluster = from_str(value)?;
+                (env.server, deletions.recent_from) = self.cluster.clone();
             }
-            self.objects[kind as usize].restore(scope, name, object);
-        } else {
-            let (_, table) = self.tables().into_iter().find(|(known, _)| *known == table).ok_or("no such table")?;
-            table.load(scope, name, value)?;
+            ("spec", _) => {
+                let (node_at, json): (usize, String) = from_str(value)?;
+                let spec = Spec::restore(&json, node_at);
+                self.specs.insert(spec.id());
+                specs.insert(spec.id(), Loaded { spec, redacted: false });
+            }
+            ("specs", _) => {
+                let (_, json): (usize, String) = from_str(value)?;
+                let (mut spec, mut redactor) = (from_str(&json)?, Redactor::new(true));
+                redactor.pod_spec(&mut spec);
+                let spec = Spec::intern(&mut spec).map_err(serde_json::Error::custom)?;
+                specs.insert(xxh3_128(json.as_bytes()), Loaded { redacted: spec.json() != json, spec });
+            }
+            ("newer", _) => {
+                let mut entry: Option<(Micros, Box<Tracked>)> = from_str(value)?;
+                entry.iter_mut().try_for_each(|(_, object)| link(object, specs, keep_env_values))?;
+                objects.newer.restore(scope, name, entry);
+            }
+            (_, Some(kind)) => {
+                let mut object: Option<Box<Tracked>> = from_str(value)?;
+                object.iter_mut().try_for_each(|object| link(object, specs, keep_env_values))?;
+                objects.live[kind as usize].restore(scope, name, object);
+            }
+            _ => match tables((env, objects, deletions)).into_iter().find(|(known, _)| *known == table) {
+                Some((_, known)) => known.load(scope, name, value)?,
+                None => load_format_1((env, objects, deletions), table, scope, name, value)?,
+            },
         }
         Ok(())
     }
 
     /// Works out what is derived from the loaded state, if any was loaded since the last call.
-    pub(crate) fn finish_loading(&mut self) {
-        if self.saved.loading.is_some() {
-            self.saved.loading = None;
-            self.fleet = self.current_fleet();
-            self.set_timer();
+    pub(crate) fn finish_loading(&mut self, env: &mut Environment) {
+        if self.loading.is_some() {
+            self.loading = None;
+            env.survey_nodes();
         }
     }
+}
+
+/// Gives a loaded object its specs in place of their stand-ins, and shares its metadata.
+fn link(object: &mut Tracked, specs: &HashMap<u128, Loaded>, keep_env_values: bool) -> Result<()> {
+    let mut redacted = false;
+    for spec in object.specs_mut() {
+        let loaded = specs.get(&spec.id()).ok_or_else(|| serde_json::Error::custom("its spec is missing"))?;
+        (*spec, redacted) = (loaded.spec.clone(), redacted || loaded.redacted);
+    }
+    let content = &mut object.content;
+    content.metadata = std::mem::take(&mut content.metadata).redacted();
+    if content.extent == Extent::Partial {
+        content.managers.redact(keep_env_values);
+        if let Some(template) = &mut content.template {
+            template.annotations = Redactor::new(false).labels(&template.annotations);
+            template.digest.take_if(|_| redacted);
+        }
+    }
+    Ok(())
+}
+
+/// Converts a line of a table that only format 1 has. The entry counts as changed, so the next save has it.
+fn load_format_1(
+    (env, objects, deletions): Parts<'_>,
+    table: &str,
+    scope: &str,
+    name: &str,
+    value: &str,
+) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Tombstone {
+        time: Micros,
+        uid: CompactString,
+        id: Option<u128>,
+    }
+    #[derive(Deserialize)]
+    struct Refusal {
+        time: Micros,
+        reported: Vec<u64>,
+    }
+    #[derive(Deserialize)]
+    struct Waiting {
+        since: Micros,
+    }
+    match table {
+        "server" => {
+            env.server = from_str(value)?;
+            env.server.migrated = env.server.now;
+            deletions.recent_from = env.server.now;
+        }
+        "seen_whole" => env.namespaces.set_seen_whole(name, from_str::<Option<Value>>(value)?.map(|_| 0)),
+        "closing" => env.namespaces.set_phase(name, from_str::<Option<Phase>>(value)?),
+        "bindings" => match from_str::<Option<Waiting>>(value)? {
+            Some(Waiting { since }) => objects.bindings.insert(scope, name, since + KEPT_FOR, from_str(value)?),
+            None => drop(objects.bindings.remove(scope, name)),
+        },
+        "refusals" => match from_str(value)? {
+            Some(Refusal { time, reported }) => objects.refused.insert(scope, name, time + 60 * MINUTE, reported),
+            None => drop(objects.refused.remove(scope, name)),
+        },
+        "tombstones" => {
+            deletions.recent.remove(scope, name);
+            if let (Some(Tombstone { time, uid, id }), Some((kind, name))) = (from_str(value)?, name.split_once('/')) {
+                deletions.record(Deletion::reported([kind, scope, name, &uid], id.unwrap_or_default(), time));
+            }
+        }
+        _ => return Err(serde_json::Error::custom("no such table")),
+    }
+    Ok(())
 }

@@ -1,16 +1,23 @@
 //! A completed request: who made it, what it asked for and how it ended.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
 
-use podtrail_audit::{Event, Micros, Verb};
-use podtrail_kube::Selector;
+use podtrail_audit::{Event, Micros, Needle, Verb};
 use podtrail_kube::admission::Webhooks;
+use podtrail_kube::{Labels, Selector};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
-use crate::{Barred, body};
+use crate::body;
+use crate::schedule::MINUTE;
 
 pub(crate) const API_SERVER: &str = "system:apiserver";
 const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
+
+static VERSION: Needle = Needle::new(r#""resourceVersion":"#);
+static GENERATION: Needle = Needle::new(r#""generation":"#);
 
 /// How a request ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -35,8 +42,48 @@ impl Outcome {
     }
 }
 
+/// Why a namespace should not have taken a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Barred {
+    /// It was being deleted.
+    Terminating {
+        /// From the end of the delete to the arrival of the request, if the log has the delete.
+        after: Option<Micros>,
+        /// False if the delete may have been a dry run.
+        certain: bool,
+    },
+    /// It did not exist.
+    Missing {
+        /// False if it may have outlived what looked like its end.
+        certain: bool,
+    },
+}
+
+/// Where a write stands in its cluster's history.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Position {
+    pub(crate) time: Micros,
+    /// The `resourceVersion`, which counts the writes to etcd whatever any clock says.
+    pub(crate) version: Option<u64>,
+}
+
+impl Position {
+    /// Whether it came before another write to the same object.
+    pub(crate) fn is_before(self, other: Self) -> bool {
+        let versions = self.version.zip(other.version).filter(|(ours, theirs)| ours != theirs);
+        versions.map_or(self.time < other.time, |(ours, theirs)| ours < theirs)
+    }
+
+    /// The same for what may be another object. Versions start again in a cluster that is rebuilt under its old name,
+    /// so they outweigh only a difference in time that clocks could make.
+    pub(crate) fn is_before_unrelated(self, other: Self) -> bool {
+        if self.time.abs_diff(other.time) < 10 * MINUTE as u64 { self.is_before(other) } else { self.time < other.time }
+    }
+}
+
 /// What rows say of their event. For a snapshot all but the time and the key are empty.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Cause<'a> {
     /// When it happened.
@@ -55,9 +102,25 @@ pub struct Cause<'a> {
     pub code: u16,
     /// How it ended.
     pub outcome: Outcome,
+    /// The event itself, unless its effect was put off.
+    #[serde(skip)]
+    pub event: Option<&'a Event>,
+}
+
+impl fmt::Debug for Cause<'_> {
+    /// Without the event, whose bodies hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { time, key, audit_id, verb, user, impersonator, code, outcome, event: _ } = self;
+        f.debug_tuple("Cause").field(&(time, key, audit_id, verb, user, impersonator, code, outcome)).finish()
+    }
 }
 
 impl Cause<'_> {
+    /// Of what no request did. `what` tells it from other such causes at that time.
+    pub(crate) fn internal(what: &str, cluster: &str, time: Micros) -> Cause<'static> {
+        Cause { time, key: xxh3_128(format!("{what}\0{cluster}\0{time}").as_bytes()), ..Cause::default() }
+    }
+
     pub(crate) fn to_owned(&self) -> Cause<'static> {
         let [audit_id, verb, user, impersonator] =
             [&self.audit_id, &self.verb, &self.user, &self.impersonator].map(|text| Cow::Owned(text.to_string()));
@@ -70,6 +133,7 @@ impl Cause<'_> {
             key: self.key,
             code: self.code,
             outcome: self.outcome,
+            event: None,
         }
     }
 }
@@ -85,6 +149,8 @@ pub struct Request<'a> {
     /// Whether it went to a namespace that was terminating or missing.
     pub barred: Option<Barred>,
     pub(crate) cause: Cause<'a>,
+    /// Its time is not ahead of the cluster's clock, which one wrong event does not move.
+    pub(crate) position: Position,
     pub(crate) options: DeleteOptions,
     pub(crate) from_snapshot: bool,
 }
@@ -92,20 +158,21 @@ pub struct Request<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct DeleteOptions {
-    dry_run: Vec<String>,
+    pub(crate) dry_run: Vec<String>,
     pub(crate) grace_period_seconds: Option<i64>,
     pub(crate) propagation_policy: Option<String>,
     pub(crate) orphan_dependents: Option<bool>,
 }
 
 impl<'a> Request<'a> {
-    pub(crate) fn new(event: &'a Event, key: u128) -> Self {
+    pub(crate) fn new(event: &'a Event, key: u128, now: Option<Micros>) -> Self {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Status {
             message: String,
         }
-        let refused = !(200..300).contains(&event.code);
+        // A connection that is upgraded has the code 101.
+        let refused = !matches!(event.code, 101 | 200..300);
         let message = match &event.response {
             Some(text) if refused && event.message.is_empty() => {
                 body::read::<Status>(text).unwrap_or_default().message.into()
@@ -113,7 +180,18 @@ impl<'a> Request<'a> {
             _ => Cow::from(&event.message),
         };
         let options = DeleteOptions::of(event);
-        let outcome = match options.dry_run.is_empty() {
+        let response = event.response.as_deref().filter(|_| !refused);
+        let position = Position {
+            time: now.map_or(event.time, |now| now.min(event.time)),
+            version: response.and_then(|text| number_after(&VERSION, text)),
+        };
+        // Without the URI, only the lack of a version shows that a new object was not stored.
+        let unstored = !event.has_uri()
+            && event.verb == Verb::Create
+            && event.object.subresource.is_empty()
+            && position.version.is_none()
+            && response.is_some_and(|text| text.contains("\"creationTimestamp\""));
+        let outcome = match options.dry_run.is_empty() && !unstored {
             _ if refused => Outcome::Denied,
             true => Outcome::Admitted,
             false => Outcome::DryRun,
@@ -127,8 +205,9 @@ impl<'a> Request<'a> {
             impersonator: event.impersonator.as_deref().unwrap_or_default().into(),
             code: event.code,
             outcome,
+            event: Some(event),
         };
-        Self { event, message, barred: None, cause, options, from_snapshot: false }
+        Self { event, message, barred: None, cause, position, options, from_snapshot: false }
     }
 
     /// Whether it came from the controller that empties and finalizes namespaces.
@@ -147,6 +226,42 @@ impl<'a> Request<'a> {
         matches!(user, API_SERVER | CONTROLLER_MANAGER | "system:kube-scheduler")
             || user.starts_with("system:serviceaccount:kube-system:")
             || self.kubelet().is_some()
+    }
+
+    /// Whether it came from one of the controller manager's controllers, none of which edits a template.
+    pub(crate) fn is_by_controller(&self) -> bool {
+        self.is_by_system() && (self.event.user.ends_with("-controller") || self.event.user == CONTROLLER_MANAGER)
+    }
+
+    /// Whether it came from a service account or the control plane, and not from a person.
+    pub(crate) fn is_by_program(&self) -> bool {
+        self.event.user.starts_with("system:serviceaccount:") || self.is_by_system()
+    }
+
+    /// Whether it can change a spec or metadata, as opposed to merely showing them.
+    pub(crate) fn edits(&self) -> bool {
+        matches!(self.event.verb, Verb::Update | Verb::Patch)
+            && self.event.object.subresource != "status"
+            && !self.from_snapshot
+    }
+
+    /// Whether it is about the object with that UID. None if the log does not tell.
+    pub(crate) fn is_about(&self, uid: &str) -> Option<bool> {
+        let mentions = |text: &str| memchr::memmem::find(text.as_bytes(), uid.as_bytes()).is_some();
+        let event = self.event;
+        match event.response.as_deref().or(event.unread.as_deref()) {
+            _ if uid.is_empty() => None,
+            _ if !event.object.uid.is_empty() && event.verb != Verb::Create => Some(event.object.uid == uid),
+            Some(text) if mentions(text) => Some(true),
+            Some(text) if event.response.is_some() && text.contains("\"uid\"") => Some(false),
+            _ => event.request.as_deref().is_some_and(mentions).then_some(true),
+        }
+    }
+
+    /// The `generation` that its bodies show, without reading them.
+    pub(crate) fn generation(&self) -> Option<i64> {
+        let texts = [&self.event.response, &self.event.unread, &self.event.request];
+        number_after(&GENERATION, texts.into_iter().flatten().next()?)
     }
 
     /// The node whose kubelet made it.
@@ -191,18 +306,37 @@ impl<'a> Request<'a> {
         self.event.annotations.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// Whether a `deletecollection` selects an object. None if that depends on a label or field that is not known.
-    pub(crate) fn selects(&self, labels: Option<&podtrail_kube::Labels>, fields: &[(&str, &str)]) -> Option<bool> {
-        let [by_label, by_field] =
-            ["labelSelector", "fieldSelector"].map(|name| self.parameter(name).unwrap_or_default());
-        let field = |key: &str| fields.iter().find(|(known, _)| *known == key).map(|(_, value)| *value);
-        let by_field = Selector::parse(&by_field).filter(|selector| selector.keys().all(|key| field(key).is_some()))?;
-        let labelled = by_label.is_empty() || {
-            let labels = labels?;
-            Selector::parse(&by_label)?.matches(|key| labels.get(key))
-        };
-        Some(labelled && by_field.matches(field))
+    /// What a `deletecollection` selects. None if the log does not say.
+    pub(crate) fn selection(&self) -> Option<Selection> {
+        let [labels, fields] = ["labelSelector", "fieldSelector"].map(|name| self.parameter(name).unwrap_or_default());
+        let is_told = self.event.has_uri() || self.is_by_namespace_controller();
+        is_told.then(|| Selection { labels: labels.into_owned(), fields: fields.into_owned() })
     }
+}
+
+/// The selectors of a `deletecollection`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Selection {
+    labels: String,
+    fields: String,
+}
+
+impl Selection {
+    /// Whether it is sure to select an object. It is not if that depends on a label or field that is not known.
+    pub(crate) fn selects(&self, labels: Option<&Labels>, fields: &[(&str, &str)]) -> bool {
+        let field = |key: &str| fields.iter().find(|(known, _)| *known == key).map(|(_, value)| *value);
+        let by_field = Selector::parse(&self.fields).filter(|selector| selector.keys().all(|key| field(key).is_some()));
+        let by_label =
+            |labels: &Labels| Selector::parse(&self.labels).is_some_and(|it| it.matches(|key| labels.get(key)));
+        by_field.is_some_and(|selector| selector.matches(field))
+            && (self.labels.is_empty() || labels.is_some_and(by_label))
+    }
+}
+
+/// The first number, quoted or not, that follows a key in JSON text. In an object that is its metadata's.
+fn number_after<T: FromStr>(key: &Needle, text: &str) -> Option<T> {
+    let rest = text[key.find(text)? + key.text().len()..].trim_start_matches([' ', '"']);
+    rest[..rest.find(|next: char| !next.is_ascii_digit())?].parse().ok()
 }
 
 fn parameter<'a>(event: &'a Event, name: &str) -> Option<Cow<'a, str>> {

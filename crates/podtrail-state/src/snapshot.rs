@@ -1,100 +1,141 @@
-//! The objects that a cluster held before its first event.
+//! The objects that a cluster held at one time.
 
-use podtrail_audit::{Event, Micros, ObjectRef, Verb};
+use podtrail_audit::{Micros, ObjectRef};
+use podtrail_kube::admission::{Account, PriorityClass, RuntimeClass};
+use podtrail_kube::{LimitRange, Misfit};
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::cluster::{Outdated, Turn};
+use crate::body::{self, Body, Top};
+use crate::error::Error;
 use crate::kind::{BUILT_IN, Resource};
-use crate::{Cause, Cluster, Gap, Observation, Observer, Request, Settings};
+use crate::metadata::{Header, time};
+use crate::resources::{MutatingPolicy, Namespace, Node, Quota, Service, Storage, WithSpec};
 
-/// The output of `kubectl get ... -o json`. Each object is kept as if it were the response to a write.
+/// The fields in which a server notes when something happened. `deletionTimestamp` is not one: it lies ahead.
+const TIMES: [&str; 9] = [
+    "creationTimestamp",
+    "time",
+    "lastTransitionTime",
+    "lastUpdateTime",
+    "lastHeartbeatTime",
+    "lastScheduleTime",
+    "startTime",
+    "startedAt",
+    "finishedAt",
+];
+
+/// The output of `kubectl get ... -o json`. Each object is taken as if it were the response to a write.
 #[derive(Debug)]
-pub struct Snapshot(Vec<(Resource, ObjectRef, String)>);
+pub struct Snapshot {
+    /// Each may depend on those before it.
+    pub(crate) items: Vec<Item>,
+    taken: Option<Micros>,
+    /// Tells it from any other snapshot.
+    pub(crate) digest: u128,
+}
+
+#[derive(Debug)]
+pub(crate) struct Item {
+    pub(crate) resource: Resource,
+    pub(crate) object: ObjectRef,
+    pub(crate) json: String,
+    pub(crate) created: Option<Micros>,
+    pub(crate) version: Option<u64>,
+}
 
 impl Snapshot {
     /// Reads the documents of a snapshot file: lists, or single objects. Kinds that state does not follow are passed
     /// over. An error names the object at fault.
-    pub fn new(documents: Vec<Value>) -> Result<Self, String> {
-        let mut objects = Vec::new();
+    pub fn read(documents: Vec<Value>) -> Result<Self, Error> {
+        let (mut items, mut taken) = (Vec::new(), None);
         for mut document in documents.into_iter().filter(|document| !document.is_null()) {
             let implied = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
-            let items = match document.get_mut("items").map(Value::take) {
-                Some(Value::Array(items)) => items,
+            let objects = match document.get_mut("items").map(Value::take) {
+                Some(Value::Array(objects)) => objects,
                 Some(Value::Null) => Vec::new(),
                 _ => vec![document],
             };
-            for (index, item) in items.iter().enumerate() {
-                let kind = item["kind"].as_str().or(implied.as_deref()).filter(|kind| !kind.is_empty());
-                let (Some(kind), Some(name)) = (kind, item["metadata"]["name"].as_str()) else {
-                    return Err(format!(
-                        "item {} has no kind or no metadata.name: give the output of `kubectl get -o json`",
-                        index + 1
-                    ));
-                };
-                objects.extend(entry(item, kind, name));
+            for (index, object) in objects.iter().enumerate() {
+                let kind = object["kind"].as_str().or(implied.as_deref()).filter(|kind| !kind.is_empty());
+                let (kind, name) =
+                    kind.zip(object["metadata"]["name"].as_str()).ok_or(Error::SnapshotItem(index + 1))?;
+                items.extend(Item::read(object, kind, name)?);
+                taken = taken.max(latest_time(&object["metadata"])).max(latest_time(&object["status"]));
             }
         }
-        if objects.is_empty() {
-            return Err("it has no namespace, node, LimitRange, workload or pod".to_owned());
+        if items.is_empty() {
+            return Err(Error::EmptySnapshot);
         }
-        objects.sort_by_key(|(resource, ..)| *resource);
-        let snapshot = Self(objects);
-        snapshot.apply(&mut Cluster::new(Settings::default()), 0, &mut Nobody)?;
-        Ok(snapshot)
+        items.sort_by_key(|item| item.resource);
+        // It is saved, so it must not be a function of credentials alone: the versions are what changes with them.
+        let mut digest = Xxh3Default::new();
+        for item in &items {
+            let mut object: Value = serde_json::from_str(&item.json).unwrap_or_default();
+            match item.version {
+                Some(version) => object = serde_json::json!([item.object, version]),
+                None => crate::redaction::redact(&mut object),
+            }
+            digest.update(object.to_string().as_bytes());
+        }
+        Ok(Self { items, taken, digest: digest.digest128() })
     }
 
-    fn apply(&self, cluster: &mut Cluster, time: Micros, observer: &mut dyn Observer) -> Result<(), String> {
-        let key = xxh3_128(format!("snapshot\0{}\0{time}", cluster.settings.name).as_bytes());
-        cluster.server.all_nodes_known = self.0.iter().any(|(resource, ..)| *resource == Resource::Node);
-        for (resource, object, text) in &self.0 {
-            let event = Event {
-                verb: Verb::Update,
-                time,
-                code: 200,
-                object: object.clone(),
-                response: Some(text.as_str().into()),
-                ..Event::default()
-            };
-            let mut request = Request::new(&event, key);
-            (request.cause, request.from_snapshot) = (Cause { time, key, ..Cause::default() }, true);
-            let mut turn = Turn { request: &request, observer, named: true, outdated: Outdated::None };
-            cluster.write(&mut turn, Some(*resource)).map_err(|misfit| {
-                let path = [&*object.resource, &object.namespace, &object.name].join("/").replace("//", "/");
-                format!("{path}: {}", misfit.to_string().trim_start_matches("responseObject."))
-            })?;
-        }
-        Ok(())
+    /// The latest time that any of its objects notes. It was taken then or later.
+    pub fn taken(&self) -> Option<Micros> {
+        self.taken
     }
 }
 
-fn entry(item: &Value, kind: &str, name: &str) -> Option<(Resource, ObjectRef, String)> {
-    let own_group = item["apiVersion"].as_str().map(|version| version.rsplit_once('/').map_or("", |(group, _)| group));
-    let (group, resource, _) = BUILT_IN.iter().find(|known| known.2 == kind)?;
-    let object = ObjectRef {
-        api_group: own_group.unwrap_or(group).into(),
-        resource: (*resource).into(),
-        namespace: item["metadata"]["namespace"].as_str().unwrap_or_default().into(),
-        name: name.into(),
-        ..ObjectRef::default()
+fn latest_time(value: &Value) -> Option<Micros> {
+    let of_field = |(key, field): (&String, &Value)| match field {
+        Value::String(text) if TIMES.contains(&key.as_str()) => time(text),
+        _ if key == "annotations" || key == "labels" => None,
+        _ => latest_time(field),
     };
-    Some((Resource::of(&object.api_group, resource)?, object, item.to_string()))
+    match value {
+        Value::Array(items) => items.iter().filter_map(latest_time).max(),
+        Value::Object(fields) => fields.iter().filter_map(of_field).max(),
+        _ => None,
+    }
 }
 
-impl Cluster {
-    pub(crate) fn apply_snapshot(&mut self, time: Micros, observer: &mut dyn Observer) {
-        if let Some(snapshot) = self.settings.snapshot.clone() {
-            snapshot.apply(self, time, observer).expect("a snapshot is applied once when it is read, to test it");
+impl Item {
+    fn read(object: &Value, kind: &str, name: &str) -> Result<Option<Self>, Error> {
+        let Some(&(usual_group, plural, _)) = BUILT_IN.iter().find(|known| known.2 == kind) else { return Ok(None) };
+        let group =
+            object["apiVersion"].as_str().map(|version| version.rsplit_once('/').map_or("", |(group, _)| group));
+        let (group, namespace) =
+            (group.unwrap_or(usual_group), object["metadata"]["namespace"].as_str().unwrap_or_default());
+        let Some(resource) = Resource::of(group, plural) else { return Ok(None) };
+        let json = object.to_string();
+        let header = check(resource, &json).map_err(|misfit| Error::SnapshotObject {
+            object: [plural, namespace, name].join("/").replace("//", "/"),
+            misfit,
+        })?;
+        let [api_group, plural, namespace, name] = [group, plural, namespace, name].map(Into::into);
+        let object = ObjectRef { api_group, resource: plural, namespace, name, ..ObjectRef::default() };
+        Ok(Some(Self { resource, object, json, created: header.created(), version: header.resource_version() }))
+    }
+}
+
+/// Reads an object as applying it will, so that a fault shows before anything is written.
+fn check(resource: Resource, json: &str) -> Result<Header, Misfit> {
+    match resource {
+        Resource::Tracked(kind) => return Body::read(json, kind, false).map(|body| body.header),
+        Resource::Namespace => body::read::<Namespace>(json).map(drop),
+        Resource::Node => body::read::<Node>(json).map(drop),
+        Resource::PriorityClass => body::read::<PriorityClass>(json).map(drop),
+        Resource::RuntimeClass => body::read::<RuntimeClass>(json).map(drop),
+        Resource::Volume | Resource::Claim => body::read::<WithSpec<Storage>>(json).map(drop),
+        Resource::Account => body::read::<Account>(json).map(drop),
+        Resource::Quota => body::read::<WithSpec<Quota>>(json).map(drop),
+        Resource::LimitRange => body::read::<WithSpec<LimitRange>>(json).map(drop),
+        Resource::Service => body::read::<WithSpec<Service>>(json).map(drop),
+        Resource::MutatingPolicy | Resource::MutatingPolicyBinding => {
+            body::read::<WithSpec<MutatingPolicy>>(json).map(drop)
         }
-    }
-}
-
-struct Nobody;
-
-impl Observer for Nobody {
-    fn observe(&mut self, _: &Observation<'_>, _: &[u64]) -> Vec<u64> {
-        Vec::new()
-    }
-
-    fn miss(&mut self, _: Gap) {}
+        Resource::Binding => Ok(()),
+    }?;
+    Top::read(json).map(|top: Top| top.metadata)
 }

@@ -1,39 +1,30 @@
-//! PodSpecs as state keeps them: without secrets, and each distinct one once.
+//! The one form in which a PodSpec is kept: immutable, without credentials, and shared by all that have it.
 //!
 //! Replicas differ only in their node and in the random end of their token volume's name. Those two are kept with
-//! each pod, so that the rest is shared, parsed once and checked once.
+//! each pod, so that the rest is parsed, admitted and checked once.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 use std::fmt;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
-use compact_str::CompactString;
 use foldhash::HashMap;
 use memchr::memmem::Finder;
 use podtrail_kube::admission::{TOKEN_VOLUME, UNKNOWN_SUFFIX};
-use podtrail_kube::defaults::{CONTAINER_LISTS, objects};
 use podtrail_kube::{Misfit, Outline};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use serde_json::value::RawValue;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
-
-use crate::{Memo, body};
-
-/// Takes the place of every literal `env` value.
-const REDACTED: &str = "[redacted]";
+use sha2::{Digest, Sha256};
 
 static TOKEN: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(TOKEN_VOLUME));
 
-/// A shared PodSpec. It is saved as its ID, and read back as a stand-in that has no text.
-#[derive(Debug)]
-pub(crate) struct Spec {
-    pub(crate) id: u128,
-    /// JSON with sorted keys.
-    pub(crate) text: Box<str>,
-    /// Where in the text `nodeName` belongs.
-    pub(crate) node_at: usize,
+/// A PodSpec. It is saved as its ID, and read back as a stand-in that has no content.
+#[derive(Debug, Default)]
+pub struct Spec {
+    id: u128,
+    json: Box<str>,
+    /// Where in the JSON `nodeName` belongs.
+    node_at: usize,
+    outline: OnceLock<Arc<Outline>>,
 }
 
 impl Serialize for Spec {
@@ -44,18 +35,85 @@ impl Serialize for Spec {
 
 impl<'de> Deserialize<'de> for Spec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self { id: u128::deserialize(deserializer)?, text: Box::default(), node_at: 0 })
+        Ok(Self { id: u128::deserialize(deserializer)?, ..Self::default() })
     }
 }
 
+/// Every spec that is in use, by its ID.
+fn interned() -> MutexGuard<'static, HashMap<u128, Weak<Spec>>> {
+    static INTERNED: LazyLock<Mutex<HashMap<u128, Weak<Spec>>>> = LazyLock::new(Mutex::default);
+    INTERNED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Spec {
-    pub(crate) fn tree(&self) -> Value {
-        serde_json::from_str(&self.text).unwrap_or_default()
+    /// Equal for equal content, and for no other: half of the JSON's SHA-256.
+    pub fn id(&self) -> u128 {
+        self.id
     }
 
-    /// Its top-level fields, unread.
-    pub(crate) fn fields(&self) -> HashMap<Cow<'_, str>, &RawValue> {
-        serde_json::from_str(&self.text).unwrap_or_default()
+    /// JSON with sorted keys. A pod's lacks its `nodeName`, and has a placeholder in its token volume's name.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// The parts that checks and columns read.
+    pub fn outline(&self) -> &Arc<Outline> {
+        self.outline.get_or_init(|| Outline::read(&self.to_value()).unwrap_or_default().into())
+    }
+
+    pub(crate) fn to_value(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    pub(crate) fn has_pod_level_resources(&self) -> bool {
+        self.outline().sizing.pod.as_ref().is_some_and(|pod| pod.iter().next().is_some())
+    }
+
+    /// The shared spec with this content, which has been redacted and has no nulls.
+    pub(crate) fn intern(spec: &mut Value) -> Result<Arc<Self>, Misfit> {
+        spec.sort_all_objects();
+        let fields = spec.as_object().ok_or_else(|| Misfit::new("", "expected a PodSpec"))?;
+        let (mut json, mut node_at) = (Vec::with_capacity(4096), 1);
+        json.push(b'{');
+        for (key, field) in fields {
+            json.extend((json.len() > 1).then_some(b','));
+            let written = sonic_rs::to_writer(&mut json, key).and_then(|()| {
+                json.push(b':');
+                sonic_rs::to_writer(&mut json, field)
+            });
+            written.expect("a vector takes any JSON");
+            if key.as_str() < "nodeName" {
+                node_at = json.len();
+            }
+        }
+        json.push(b'}');
+        let shared = Self::restore(str::from_utf8(&json).expect("JSON is text"), node_at);
+        if shared.outline.get().is_none() {
+            let outline = Outline::read(spec)?;
+            shared.outline.get_or_init(|| outline.into());
+        }
+        Ok(shared)
+    }
+
+    /// What [`Self::restore`] takes.
+    pub(crate) fn saved(&self) -> (usize, &str) {
+        (self.node_at, &self.json)
+    }
+
+    /// The shared spec with this JSON.
+    pub(crate) fn restore(json: &str, node_at: usize) -> Arc<Self> {
+        let id = u128::from_le_bytes(*Sha256::digest(json).first_chunk().expect("a digest has 32 bytes"));
+        let mut interned = interned();
+        interned.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
+            if interned.len() == interned.capacity() {
+                interned.retain(|_, spec| spec.strong_count() > 0);
+                let room = interned.len();
+                interned.reserve(room);
+            }
+            let spec = Arc::new(Self { id, json: json.into(), node_at, outline: OnceLock::new() });
+            interned.insert(id, Arc::downgrade(&spec));
+            spec
+        })
     }
 }
 
@@ -70,13 +128,13 @@ pub struct SpecText<'a> {
 impl SpecText<'_> {
     /// About how long the text is.
     pub fn size(&self) -> usize {
-        self.spec.text.len()
+        self.spec.json.len()
     }
 }
 
 impl fmt::Display for SpecText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (head, tail) = self.spec.text.split_at_checked(self.spec.node_at).unwrap_or((&self.spec.text, ""));
+        let (head, tail) = self.spec.json.split_at_checked(self.spec.node_at).unwrap_or((&self.spec.json, ""));
         swap_suffix(head, UNKNOWN_SUFFIX, self.token, f)?;
         if !self.node.is_empty() {
             let (before, after) = if head == "{" { ("", if tail == "}" { "" } else { "," }) } else { (",", "") };
@@ -127,121 +185,4 @@ pub(crate) fn mask_token(text: &str) -> (Cow<'_, str>, &str) {
     let mut masked = String::with_capacity(text.len());
     swap_suffix(text, suffix, UNKNOWN_SUFFIX, &mut masked).expect("a string takes any text");
     (masked.into(), suffix)
-}
-
-/// A hash of JSON text that does not depend on a pod's token volume's suffix, and that suffix. A template has none.
-pub(crate) fn masked_hash(text: &str, is_pod: bool) -> (u128, &str) {
-    let suffix = if is_pod { token_suffix(text) } else { "" };
-    if suffix.is_empty() {
-        return (xxh3_128(text.as_bytes()), suffix);
-    }
-    let chain = |before: u128, piece: &str| {
-        xxh3_128([before, xxh3_128(piece.as_bytes())].map(u128::to_le_bytes).as_flattened())
-    };
-    (around_suffix(text, suffix).fold(0, chain), suffix)
-}
-
-/// What is known of a spec's literal `env` values, which are gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Env {
-    /// All were there, and hash to this. It is too short to guess a secret from.
-    Digest(u16),
-    /// All had been redacted before.
-    Redacted,
-    /// Some had, so the others were just written.
-    Mixed,
-}
-
-/// Replaces each literal `env` value with the marker.
-pub(crate) fn redact(spec: &mut Value) -> Env {
-    let (mut hasher, mut literal, mut redacted) = (Xxh3Default::new(), false, false);
-    for list in CONTAINER_LISTS {
-        for variable in objects(spec, list).flat_map(|container| objects(container, "env")) {
-            match variable.get_mut("value") {
-                Some(Value::String(value)) if value == REDACTED => redacted = true,
-                Some(Value::String(value)) if !value.is_empty() => {
-                    hasher.update(value.as_bytes());
-                    hasher.update(&[0]);
-                    (*value, literal) = (REDACTED.to_owned(), true);
-                }
-                _ => {}
-            }
-        }
-    }
-    match (redacted, literal) {
-        (false, _) => Env::Digest(hasher.digest() as u16),
-        (true, false) => Env::Redacted,
-        (true, true) => Env::Mixed,
-    }
-}
-
-/// A PodSpec, split into what is shared and what is not.
-#[derive(Clone, Debug)]
-pub(crate) struct Split {
-    pub(crate) spec: Arc<Spec>,
-    pub(crate) env: Env,
-    pub(crate) node: CompactString,
-    pub(crate) token: CompactString,
-}
-
-/// Every spec in use.
-#[derive(Default)]
-pub(crate) struct Specs {
-    pub(crate) keep_env_values: bool,
-    live: RefCell<HashMap<u128, Weak<Spec>>>,
-    by_text: Memo<Result<Split, Misfit>>,
-    outlines: Memo<Arc<Outline>>,
-}
-
-impl Specs {
-    pub(crate) fn new(keep_env_values: bool) -> Self {
-        Self { keep_env_values, ..Self::default() }
-    }
-
-    /// Takes in a PodSpec's text. That of a template keeps its node and its volumes' names.
-    pub(crate) fn read(&self, text: &str, is_pod: bool) -> Result<Split, Misfit> {
-        let (hash, token) = masked_hash(text, is_pod);
-        let masked = || if is_pod { mask_token(text).0 } else { text.into() };
-        let split = self.by_text.get(hash ^ u128::from(is_pod), || self.split(body::tree(&masked())?, is_pod))?;
-        Ok(Split { token: token.into(), ..split })
-    }
-
-    pub(crate) fn split(&self, mut spec: Value, is_pod: bool) -> Result<Split, Misfit> {
-        let outline = Outline::read(&spec)?;
-        let env = if self.keep_env_values { Env::Digest(0) } else { redact(&mut spec) };
-        let node = spec.as_object_mut().filter(|_| is_pod).and_then(|fields| fields.remove("nodeName"));
-        spec.sort_all_objects();
-        let text = spec.to_string();
-        if let Some(fields) = spec.as_object_mut() {
-            fields.retain(|key, _| key.as_str() < "nodeName");
-        }
-        let spec = self.share(text.into(), spec.to_string().len() - 1);
-        self.outlines.get(spec.id, || outline.into());
-        Ok(Split {
-            spec,
-            env,
-            node: node.as_ref().and_then(Value::as_str).unwrap_or_default().into(),
-            token: "".into(),
-        })
-    }
-
-    pub(crate) fn share(&self, text: Box<str>, node_at: usize) -> Arc<Spec> {
-        let id = xxh3_128(text.as_bytes());
-        let mut live = self.live.borrow_mut();
-        if let Some(spec) = live.get(&id).and_then(Weak::upgrade) {
-            return spec;
-        }
-        if live.len() == live.capacity() {
-            live.retain(|_, spec| spec.strong_count() > 0);
-            let room = live.len();
-            live.reserve(room);
-        }
-        let spec = Arc::new(Spec { id, text, node_at });
-        live.insert(id, Arc::downgrade(&spec));
-        spec
-    }
-
-    pub(crate) fn outline(&self, spec: &Spec) -> Arc<Outline> {
-        self.outlines.get(spec.id, || Outline::read(&spec.tree()).unwrap_or_default().into())
-    }
 }

@@ -96,11 +96,8 @@ impl<V> Table<V> {
         names.for_each(|name| self.changed.removed(scope, &name));
     }
 
-    pub(crate) fn retain(&mut self, keep: impl Fn(&V) -> bool) {
-        self.scopes.retain(|scope, values| {
-            values.extract_if(|_, value| !keep(value)).for_each(|(name, _)| self.changed.removed(scope, &name));
-            !values.is_empty()
-        });
+    pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
+        self.scopes.values().flat_map(HashMap::values)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -145,8 +142,6 @@ mod tests {
         ["twice", "brief"].into_iter().for_each(|name| _ = table.remove("a", name));
         table.insert("b", "cleared", 1);
         table.clear("b");
-        table.insert("c", "expired", 2);
-        table.retain(|value| *value < 2);
         let mut unsaved: Vec<_> = table.unsaved(false).into_iter().map(|(_, name, value)| (name, value)).collect();
         unsaved.sort();
         assert_eq!(unsaved, [("back", Some(&1)), ("gone", None), ("new", Some(&1)), ("twice", None)]);

@@ -123,7 +123,7 @@ fn history() -> impl Strategy<Value = Vec<Event>> {
 
 fn apply(cluster: &mut Cluster, index: usize, event: &Event, witness: &mut Witness) {
     cluster.advance(event.time, witness);
-    let result = cluster.apply(event, index as u128, witness);
+    let result = cluster.apply_event(event, index as u128, witness);
     witness.seen.push(format!("{result:?}"));
 }
 
@@ -141,7 +141,7 @@ proptest! {
         let (mut saved, mut witness) = (Vec::new(), Witness::default());
         for (index, event) in events.iter().enumerate() {
             let mut cluster = Cluster::new(Settings::default());
-            saved.split_inclusive(|byte| *byte == b'\n').for_each(|line| cluster.load(line).unwrap());
+            saved.split_inclusive(|byte| *byte == b'\n').for_each(|line| cluster.load_line(line).unwrap());
             apply(&mut cluster, index, event, &mut witness);
             if index % rebase == 0 {
                 saved.clear();

@@ -1,6 +1,7 @@
 //! The `podtrail` command: arguments, pipeline files, and output for people.
 
 mod commands;
+mod gate;
 mod input;
 mod logging;
 mod pipeline;

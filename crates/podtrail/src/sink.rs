@@ -3,12 +3,16 @@
 #[cfg(test)]
 mod tests;
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use chrono::NaiveDate;
 use podtrail_audit::Entry;
-use podtrail_core::{Shard, Source, SourceId};
+use podtrail_core::{Archive, ArchiveError, Batch, Shard, Source, SourceId, Table};
 pub(crate) use podtrail_lake::Outcome;
 use podtrail_lake::{Lake, Saved, ShardId, Writer, pack_state, unpack_state};
 use serde_json::Value;
@@ -39,12 +43,51 @@ pub(crate) enum Role {
     Partition { index: u32, count: u32 },
 }
 
+/// A lake, for a shard to read back what it has applied.
+struct Committed(Lake);
+
+impl Archive for Committed {
+    fn read(
+        &self,
+        table: Table,
+        days: RangeInclusive<NaiveDate>,
+        schema: &SchemaRef,
+        each: &mut dyn FnMut(&RecordBatch),
+    ) -> Result<(), ArchiveError> {
+        Ok(runtime().block_on(self.0.read(table.name(), days, schema, |batch| each(&batch)))?)
+    }
+}
+
+/// The lake's own error again, by which a stream knows whether to try again.
+pub(crate) fn archive_error(error: ArchiveError, lake: &str) -> anyhow::Error {
+    let error =
+        error.downcast::<podtrail_lake::Error>().map_or_else(anyhow::Error::from_boxed, |error| (*error).into());
+    error.context(format!("cannot read what the lake {lake} has applied"))
+}
+
+/// The shards that hold a lake's clusters: its partitions' if it has any, and then `topic`, which has the rest.
+fn shards_of(run: &Run) -> anyhow::Result<(Lake, Vec<ShardId>)> {
+    let opened: podtrail_lake::Result<_> = runtime().block_on(async {
+        let lake = Lake::open(&run.lake).await?;
+        let shards = lake.shards().await?;
+        Ok((lake, shards))
+    });
+    let (lake, mut shards) = opened.with_context(|| format!("cannot open the lake {}", run.lake))?;
+    shards.sort_by_key(|shard| (*shard == ShardId::Topic, *shard));
+    Ok((lake, shards))
+}
+
+fn restore(lake: &Lake, state: &[u8], run: &Run) -> anyhow::Result<Shard> {
+    let mut shard = Shard::with_archive(run.settings.clone(), Box::new(Committed(lake.clone())));
+    unpack_state(state).and_then(|state| shard.restore(state)).with_context(|| damaged_state(run))?;
+    Ok(shard)
+}
+
 /// After a lost commit or an error, drop it. Opening it again reloads.
 pub(crate) struct Sink {
     pub(crate) shard: Shard,
     writer: Writer,
     run: Run,
-    role: Role,
     /// What the `topic` shard left for the partition shards that follow it.
     inheritance: Saved,
     committed: Instant,
@@ -58,6 +101,34 @@ impl Sink {
         Self::open_in(Lake::create(&run.lake), run, role)
     }
 
+    /// The shards of an existing lake, only to be read. A cluster's state is in the first that has it.
+    pub(crate) fn restored(run: &Run) -> anyhow::Result<Vec<Shard>> {
+        let (lake, shards) = shards_of(run)?;
+        let saved =
+            |shard| runtime().block_on(lake.saved(shard)).with_context(|| format!("cannot open the lake {}", run.lake));
+        shards.into_iter().map(|shard| restore(&lake, &saved(shard)?.state, run)).collect()
+    }
+
+    /// Makes a change to each shard of an existing lake that can be written, and commits it.
+    pub(crate) fn change_each(run: &Run, mut change: impl FnMut(&mut Shard)) -> anyhow::Result<()> {
+        let (lake, mut shards) = shards_of(run)?;
+        let is_split = shards.first().is_some_and(|first| *first != ShardId::Topic);
+        shards.retain(|shard| !is_split || *shard != ShardId::Topic);
+        for id in shards {
+            let opened = runtime().block_on(lake.writer(id));
+            let mut writer = opened.with_context(|| format!("cannot open the lake {}", run.lake))?;
+            let shard = restore(&lake, &writer.take_state(), run)?;
+            let mut sink = Self::of(shard, writer, run, Saved::default());
+            change(&mut sink.shard);
+            sink.commit_replay()?;
+        }
+        Ok(())
+    }
+
+    fn of(shard: Shard, writer: Writer, run: &Run, inheritance: Saved) -> Self {
+        Self { shard, writer, run: run.clone(), inheritance, committed: Instant::now(), room: LEAST_ROOM }
+    }
+
     fn open_in(lake: impl Future<Output = podtrail_lake::Result<Lake>>, run: &Run, role: Role) -> anyhow::Result<Self> {
         let opened: podtrail_lake::Result<_> = runtime().block_on(async {
             let lake = lake.await?;
@@ -68,10 +139,12 @@ impl Sink {
             Ok((writer, lake.saved(ShardId::Topic).await?))
         });
         let (mut writer, inheritance) = opened.with_context(|| format!("cannot open the lake {}", run.lake))?;
-        let mut shard = Shard::new(run.settings.clone());
-        let restored = unpack_state(&writer.take_state()).and_then(|state| shard.restore(state));
-        restored.with_context(|| damaged_state(run))?;
-        Ok(Self { shard, writer, run: run.clone(), role, inheritance, committed: Instant::now(), room: LEAST_ROOM })
+        let state = writer.take_state();
+        let mut shard = restore(writer.lake(), &state, run)?;
+        if role != Role::Replay {
+            shard.recheck(false);
+        }
+        Ok(Self::of(shard, writer, run, inheritance))
     }
 
     /// Opens a source of the shard, under the cluster that the run forces, if any.
@@ -85,10 +158,12 @@ impl Sink {
             for cluster in self.shard.unmet_clusters(source, header, &entries) {
                 let adopted = unpack_state(&self.inheritance.state).and_then(|state| self.shard.adopt(&cluster, state));
                 adopted.with_context(|| damaged_state(&self.run))?;
+                self.shard.recheck(false);
             }
         }
         self.shard.push(source, header, entries);
-        if self.shard.row_bytes() >= BATCH_BYTES { self.encode_rows() } else { Ok(()) }
+        let rows = if self.shard.row_bytes() >= BATCH_BYTES { self.shard.take_rows() } else { Vec::new() };
+        self.encode(rows)
     }
 
     /// Whether it is time to commit, to keep memory bounded.
@@ -109,10 +184,8 @@ impl Sink {
 
     /// Commits the rows so far, the state and `metadata` together.
     pub(crate) fn commit(&mut self, metadata: Value) -> anyhow::Result<Outcome> {
-        self.encode_rows()?;
-        if self.role == Role::Replay {
-            self.shard.mark_replayed();
-        }
+        let rows = self.shard.take_last_rows();
+        self.encode(rows)?;
         let mut state = Vec::new();
         if self.shard.has_changed() {
             state =
@@ -143,14 +216,17 @@ impl Sink {
     fn commit_replay(&mut self) -> anyhow::Result<()> {
         ensure!(
             self.commit(self.metadata().clone())? != Outcome::Lost,
-            "another podtrail wrote to the lake {} during this replay: run it again once the other has stopped",
+            "another podtrail wrote to the lake {} meanwhile: run this command again once the other has stopped",
             self.run.lake
         );
         Ok(())
     }
 
-    fn encode_rows(&mut self) -> anyhow::Result<()> {
-        for batch in self.shard.take_rows() {
+    fn encode(&mut self, rows: Vec<Batch>) -> anyhow::Result<()> {
+        if let Some(error) = self.shard.take_failure() {
+            return Err(archive_error(error, &self.run.lake));
+        }
+        for batch in rows {
             self.writer.append(batch.table.name(), batch.date, batch.rows).context("cannot encode rows")?;
         }
         Ok(())

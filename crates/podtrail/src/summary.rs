@@ -1,24 +1,28 @@
 //! What a replay tells at its end: what it found, where to start, and what the log could not show.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use comfy_table::presets::NOTHING;
 use comfy_table::{CellAlignment, Table};
 use indicatif::HumanCount;
 use podtrail_checks::Severity;
-use podtrail_core::{Counts, Gap, Standing, Tally};
+use podtrail_core::{Counts, Gap, Shard, Standing, Tally};
 use serde_json::{Value, json};
 
 use crate::terminal::plain;
 
-/// How many namespaces and workloads are named.
+/// How many namespaces, workloads and gaps are named.
 const WORST: usize = 5;
 
 pub(crate) struct Summary<'a> {
-    pub(crate) counts: Counts,
-    pub(crate) tally: &'a Tally,
-    pub(crate) lake: &'a str,
+    counts: Counts,
+    tally: &'a Tally,
+    lake: &'a str,
+    /// The gaps in the logs of the clusters that were read: each one's cluster, start and end, the longest first.
+    gaps: Vec<(&'a str, [DateTime<Utc>; 2])>,
 }
 
 /// Something that limits what the findings can say.
@@ -34,7 +38,7 @@ fn limit(gap: Gap, count: u64) -> Limit {
         Gap::NoBody => (
             "no_body",
             "writes to pods or workloads without a body, whose specs were not checked",
-            "log those resources at level RequestResponse",
+            "log those resources at level RequestResponse, and export the log with its bodies",
         ),
         Gap::Truncated => (
             "truncated_write",
@@ -56,6 +60,16 @@ fn limit(gap: Gap, count: u64) -> Limit {
             "specs in namespaces whose LimitRanges are not all known, where missing resources are only possible",
             "pass --snapshot",
         ),
+        Gap::MutatingPolicy => (
+            "mutating_policy",
+            "writes without a response that a MutatingAdmissionPolicy may have changed, whose findings are only possible",
+            "log pods and workloads at level RequestResponse",
+        ),
+        Gap::Missed => (
+            "missed_write",
+            "changes whose write is not in the log, which are blamed on nobody",
+            "replay the log of every API server, and log the scale subresource",
+        ),
         _ => (
             "uncertain_patch",
             "patches with an uncertain result, which makes findings only possible until the next full body",
@@ -65,17 +79,32 @@ fn limit(gap: Gap, count: u64) -> Limit {
     Limit { id, count, what, remedy }
 }
 
-impl Summary<'_> {
-    fn findings(&self) -> u64 {
-        self.tally.findings.values().sum()
-    }
+type ByCheck = BTreeMap<(&'static str, Severity), u64>;
 
-    /// Worst first, and then the most frequent.
-    fn by_check(&self) -> Vec<(&'static str, Severity, u64)> {
-        let mut rows: Vec<_> =
-            self.tally.findings.iter().map(|((check, severity), count)| (*check, *severity, *count)).collect();
-        rows.sort_by_key(|(_, severity, count)| Reverse((*severity, *count)));
-        rows
+/// Worst first, and then the most frequent.
+fn ranked(counts: &ByCheck) -> Vec<(&'static str, Severity, u64)> {
+    let mut rows: Vec<_> = counts.iter().map(|((check, severity), count)| (*check, *severity, *count)).collect();
+    rows.sort_by_key(|(_, severity, count)| Reverse((*severity, *count)));
+    rows
+}
+
+fn total(counts: &ByCheck) -> u64 {
+    counts.values().sum()
+}
+
+fn shown(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+impl<'a> Summary<'a> {
+    pub(crate) fn of(shard: &'a Shard, lake: &'a str) -> Self {
+        let time = |micros| DateTime::from_timestamp_micros(micros).unwrap_or_default();
+        let read = shard.clusters().filter(|cluster| cluster.has_events);
+        let between =
+            read.flat_map(|it| it.spans.windows(2).map(move |pair| (it.name, [pair[0].1, pair[1].0].map(time))));
+        let mut gaps: Vec<_> = between.collect();
+        gaps.sort_by_key(|(_, [start, end])| *start - *end);
+        Self { counts: shard.counts(), tally: shard.tally(), lake, gaps }
     }
 
     fn limits(&self) -> Vec<Limit> {
@@ -85,8 +114,8 @@ impl Summary<'_> {
             (
                 "covered",
                 covered,
-                "events skipped as older than an earlier replay",
-                "older logs, or new settings for old logs, need a new lake",
+                "events skipped unseen, because a replay into format 1 had covered their time",
+                "logs of that time that the lake lacks need a new lake",
             ),
             (
                 "truncated",
@@ -109,34 +138,43 @@ impl Summary<'_> {
     pub(crate) fn to_json(&self) -> Value {
         let (counts, tally) = (self.counts, self.tally);
         let standing = |standing: &&Standing| {
-            let findings: serde_json::Map<_, _> =
-                severities(standing).map(|(severity, count)| (severity.to_string(), count.into())).collect();
-            let mut object =
-                json!({"cluster": standing.cluster, "namespace": standing.namespace, "findings": findings});
+            let [findings, violations] = [standing.findings, standing.violations].map(|counts| {
+                Value::from_iter(severities(counts).map(|(severity, count)| (severity.to_string(), count)))
+            });
+            let mut object = json!({
+                "cluster": standing.cluster, "namespace": standing.namespace, "findings": findings, "violations": violations,
+            });
             if !standing.name.is_empty() {
-                let author = Some(&standing.author).filter(|author| !author.is_empty());
-                (object["kind"], object["name"], object["origin_user"]) =
-                    (json!(standing.kind), json!(standing.name), json!(author));
+                (object["kind"], object["name"]) = (json!(standing.kind), json!(standing.name));
+                for (key, user) in [("origin_user", &standing.author), ("introduced_by", &standing.introduced_by)] {
+                    object[key] = json!(Some(user).filter(|user| !user.is_empty()));
+                }
             }
             object
         };
-        let check = |(check, severity, count): (_, Severity, _)| json!({"check_id": check, "severity": severity.as_str(), "findings": count});
+        let check = |(check, severity, count): (_, Severity, _)| {
+            let violations = tally.violations.get(&(check, severity)).unwrap_or(&0);
+            json!({"check_id": check, "severity": severity.as_str(), "findings": count, "violations": violations})
+        };
+        let gap = |(cluster, [start, end]): &(_, [_; 2])| json!({"cluster": cluster, "start": shown(*start), "end": shown(*end)});
         let limit =
             |limit: Limit| json!({"id": limit.id, "count": limit.count, "what": limit.what, "remedy": limit.remedy});
         json!({
-            "events": counts.events, "findings": self.findings(), "rejected": counts.rejected,
+            "events": counts.events, "findings": total(&tally.findings), "rejected": counts.rejected,
+            "violations": total(&tally.violations), "incidents": total(&tally.incidents), "refusals": tally.refusals,
             "possible": tally.possible, "excepted": tally.excepted, "foreign": counts.foreign,
             "duplicates": counts.duplicates, "late": counts.late, "covered": counts.covered, "truncated": counts.truncated,
-            "checks": self.by_check().into_iter().map(check).collect::<Value>(),
+            "checks": ranked(&tally.findings).into_iter().map(check).collect::<Value>(),
             "namespaces": tally.namespaces.worst(WORST).iter().map(standing).collect::<Value>(),
             "workloads": tally.workloads.worst(WORST).iter().map(standing).collect::<Value>(),
+            "gaps": self.gaps.iter().map(gap).collect::<Value>(),
             "limits": self.limits().into_iter().map(limit).collect::<Value>(),
         })
     }
 }
 
-fn severities(standing: &Standing) -> impl Iterator<Item = (Severity, u64)> {
-    Severity::ALL.into_iter().rev().zip(standing.findings).filter(|(_, count)| *count > 0)
+fn severities(counts: [u64; 5]) -> impl Iterator<Item = (Severity, u64)> {
+    Severity::ALL.into_iter().rev().zip(counts).filter(|(_, count)| *count > 0)
 }
 
 /// Writes aligned rows under a heading, if there are any.
@@ -160,38 +198,49 @@ impl fmt::Display for Summary<'_> {
         };
         let read = aside([(counts.duplicates, "duplicates"), (counts.foreign, "other records besides")]);
         let found = aside([(tally.possible, "only possible"), (tally.excepted, "excepted")]);
-        writeln!(f, "Events: {}{read}. Findings: {}{found}.", HumanCount(counts.events), HumanCount(self.findings()))?;
+        let [violations, incidents, findings] =
+            [&tally.violations, &tally.incidents, &tally.findings].map(|it| HumanCount(total(it)));
+        writeln!(
+            f,
+            "Violations: {violations}. Incidents: {incidents}. Refused writes: {}.",
+            HumanCount(tally.refusals)
+        )?;
+        writeln!(f, "Events: {}{read}. Findings: {findings}{found}.", HumanCount(counts.events))?;
 
-        let by_check = self
-            .by_check()
-            .into_iter()
-            .map(|(check, severity, count)| vec![HumanCount(count).to_string(), severity.to_string(), check.into()]);
-        section(f, "Findings by check", by_check.collect(), CellAlignment::Right)?;
-
-        let (namespaces, workloads) = (tally.namespaces.worst(WORST), tally.workloads.worst(WORST));
+        let within = |cluster: &str| if cluster == "default" { String::new() } else { format!(" in {cluster}") };
         let row = |standing: &Standing| {
-            let cluster =
-                if standing.cluster == "default" { String::new() } else { format!(" in {}", standing.cluster) };
-            let findings: Vec<_> =
-                severities(standing).map(|(severity, count)| format!("{} {severity}", HumanCount(count))).collect();
-            match (&*standing.name, &*standing.author) {
-                ("", _) => vec![format!("{}{cluster}", standing.namespace), findings.join(", ")],
-                (name, author) => {
-                    let author = if author.is_empty() {
-                        "author not in the log".to_owned()
+            let Standing { cluster, namespace, kind, name, introduced_by: user, .. } = standing;
+            let counts =
+                severities(standing.violations).map(|(severity, count)| format!("{} {severity}", HumanCount(count)));
+            let counts = counts.reduce(|a, b| format!("{a}, {b}"))?;
+            Some(match (&**name, &**user) {
+                ("", _) => vec![format!("{namespace}{}", within(cluster)), counts],
+                (_, user) => {
+                    let user = if user.is_empty() {
+                        "its start is not in this log".to_owned()
                     } else {
-                        format!("changed by {author}")
+                        format!("introduced by {user}")
                     };
-                    vec![
-                        format!("{} {}/{name}{cluster}", standing.kind, standing.namespace),
-                        findings.join(", "),
-                        author,
-                    ]
+                    vec![format!("{kind} {namespace}/{name}{}", within(cluster)), counts, user]
                 }
-            }
+            })
         };
-        section(f, "Worst namespaces", namespaces.into_iter().map(row).collect(), CellAlignment::Left)?;
-        section(f, "Worst workloads", workloads.into_iter().map(row).collect(), CellAlignment::Left)?;
+        for (heading, ranking) in [("Worst workloads", &tally.workloads), ("Worst namespaces", &tally.namespaces)] {
+            section(f, heading, ranking.worst(WORST).into_iter().filter_map(row).collect(), CellAlignment::Left)?;
+        }
+        for (heading, counts) in
+            [("Violations by check, open or resolved", &tally.violations), ("Incidents by check", &tally.incidents)]
+        {
+            let row = |(check, severity, count): (&str, Severity, _)| {
+                vec![HumanCount(count).to_string(), severity.to_string(), check.into()]
+            };
+            section(f, heading, ranked(counts).into_iter().map(row).collect(), CellAlignment::Right)?;
+        }
+        let gap = |(cluster, [start, end]): &(&str, [_; 2])| {
+            vec![format!("{} to {}{}", shown(*start), shown(*end), within(cluster))]
+        };
+        let heading = format!("Gaps in the log: {}", self.gaps.len());
+        section(f, &heading, self.gaps.iter().take(WORST).map(gap).collect(), CellAlignment::Left)?;
 
         let lines = |limit: Limit| {
             [
@@ -208,7 +257,7 @@ impl fmt::Display for Summary<'_> {
 
         writeln!(f, "\nThe rows are in {}. `podtrail checks ID` explains a check.", plain(self.lake))?;
         if cfg!(feature = "query") {
-            writeln!(f, "`podtrail report` lists what is still to fix, and `podtrail query` takes SQL.")?;
+            writeln!(f, "`podtrail violations` lists what is still to fix, and `podtrail query` takes SQL.")?;
         }
         Ok(())
     }

@@ -67,6 +67,7 @@
     - {send: create pods, user: controller, owner: ReplicaSet/web-1, app: {resources: null}}
   findings:
     - {kind: Deployment, user: developer, impersonator: admin}
+    - {kind: Deployment, user: scaler, origin_user: developer}
     - {kind: Pod, name: null, object_id: null, user: controller, workload_kind: Deployment, workload_name: web, origin_user: developer}
 - case: changing only an env value is an update with an author, and the value is never kept
   steps:

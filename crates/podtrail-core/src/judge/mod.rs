@@ -2,74 +2,68 @@
 
 mod exceptions;
 mod recorder;
+mod rows;
 mod settings;
 mod tally;
 
 use std::sync::Arc;
 
-use podtrail_audit::{Event, Micros};
 use podtrail_checks::Checker;
-use podtrail_state::Cluster;
+use podtrail_state::{Cluster, Observer};
 
-pub(crate) use recorder::Output;
-use recorder::{Recorder, Scribe};
+pub(crate) use recorder::{Output, Recorded, Recorder};
 use settings::Settings;
 
 pub(crate) mod api {
-    pub use podtrail_state::{Gap, Snapshot, need};
+    pub use podtrail_state::{Gap, Snapshot, need, need_every_write};
 
     pub use super::exceptions::*;
+    pub use super::rows::{finding_id, finding_message};
     pub use super::settings::{ClusterSettings, Settings};
     pub use super::tally::{Ranking, Standing, Tally};
 }
 
 /// One cluster's state and checks.
 pub(crate) struct Judge {
-    cluster: Cluster,
-    scribe: Scribe,
+    pub(crate) state: Cluster,
+    pub(crate) recorder: Recorder,
 }
 
 impl Judge {
-    /// A cluster of which nothing is known. Its snapshot is applied before its first event.
-    pub(crate) fn new(name: &str, settings: &Arc<Settings>) -> Self {
-        let layers = || settings.clusters.get(name).into_iter().chain([&settings.every_cluster]);
+    /// A cluster of which nothing is known.
+    pub(crate) fn new(name: &Arc<str>, settings: &Arc<Settings>) -> Self {
+        let layers = || settings.clusters.get(&**name).into_iter().chain([&settings.every_cluster]);
         let allowed: Vec<_> = layers().flat_map(|layer| layer.allowed_unsafe_sysctls.clone()).collect();
-        let checker = Checker::new(&settings.checks, &allowed);
         let mut own = podtrail_state::Settings::default();
-        own.name = name.to_owned();
+        own.name = name.to_string();
         own.version = layers().find_map(|layer| layer.kubernetes_version.clone());
         own.snapshot = layers().find_map(|layer| layer.snapshot.clone());
         own.keep_env_values = settings.keep_env_values;
-        own.watched = checker.watched();
-        Self {
-            cluster: Cluster::new(own),
-            scribe: Scribe { cluster: name.to_owned(), checker, settings: settings.clone() },
+        let rules =
+            format!("{} {:?} {allowed:?}", settings.checks.fingerprint(), own.version.as_ref().map(|it| it.release()));
+        let rules = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(rules.as_bytes()));
+        let recorder = Recorder::new(name.clone(), Checker::new(&settings.checks, &allowed), settings.clone(), rules);
+        Self { state: Cluster::new(own), recorder }
+    }
+
+    /// Does something to the state, and records what comes of it.
+    pub(crate) fn record<T>(
+        &mut self,
+        output: &mut Output,
+        change: impl FnOnce(&mut Cluster, &mut dyn Observer) -> T,
+    ) -> T {
+        change(&mut self.state, &mut self.recorder.observer(output))
+    }
+
+    /// Judges every live object by today's rules, which then count as the cluster's.
+    pub(crate) fn recheck(&mut self, output: &mut Output) {
+        let rules = self.recorder.rules.clone();
+        self.recorder.saved.rules = Some(rules.clone());
+        if let Some(time) = self.state.latest_time() {
+            // Rules can come back while the clock stands still, and each time needs IDs of its own.
+            self.recorder.saved.rechecks += 1;
+            let name = format!("{rules} {}", self.recorder.saved.rechecks);
+            self.record(output, |state, observer| state.recheck(time, &name, observer));
         }
-    }
-
-    /// Moves the cluster's clock forward to `now`, and fires the timers that are due. Cheap when none is.
-    pub(crate) fn advance(&mut self, now: Micros, output: &mut Output) {
-        self.cluster.advance(now, &mut Recorder { scribe: &self.scribe, output });
-    }
-
-    /// Applies an event, whose duplicate key hashes to `key`. Call [`Self::advance`] first, unless the event is late
-    /// or its time is not believed. An error is the reason to reject the event, which has then changed no object.
-    pub(crate) fn apply(&mut self, event: &Event, key: u128, output: &mut Output) -> Result<(), String> {
-        self.cluster.apply(event, key, &mut Recorder { scribe: &self.scribe, output })
-    }
-
-    /// Appends the state as JSON lines: all of it, or only what changed since the last call, which may be nothing.
-    pub(crate) fn save(&mut self, whole: bool, out: &mut dyn std::io::Write) -> std::io::Result<()> {
-        self.cluster.save(whole, out)
-    }
-
-    /// Takes back one line that [`Self::save`] wrote. Give it every line since the last whole save, in order.
-    pub(crate) fn load(&mut self, line: &[u8]) -> Result<(), String> {
-        self.cluster.load(line)
-    }
-
-    /// How many objects are in state.
-    pub(crate) fn objects(&self) -> usize {
-        self.cluster.objects()
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use podtrail_checks::Finding;
 use podtrail_kube::Version;
-use podtrail_state::Snapshot;
+use podtrail_state::{Observation, Snapshot};
 
-use super::exceptions::Exception;
+use super::exceptions::{Exception, Subject};
 
 /// The settings that decide which rows a log gives. Start from [`Settings::default`].
 #[derive(Clone, Debug)]
@@ -35,7 +36,7 @@ pub struct ClusterSettings {
     pub aliases: Vec<String>,
     /// Overrides the version learnt from the log.
     pub kubernetes_version: Option<Version>,
-    /// Its objects before the first event.
+    /// Its objects at one time.
     pub snapshot: Option<Arc<Snapshot>>,
     /// The unsafe sysctls that its nodes allow, besides those in [`Settings::checks`].
     pub allowed_unsafe_sysctls: Vec<podtrail_kube::sysctl::Pattern>,
@@ -51,5 +52,19 @@ impl Default for Settings {
             every_cluster: ClusterSettings::default(),
             clusters: BTreeMap::new(),
         }
+    }
+}
+
+impl Settings {
+    /// The first exception that covers a finding at its time.
+    pub(super) fn exception(&self, cluster: &str, seen: &Observation<'_>, finding: &Finding) -> Option<&Exception> {
+        let (Finding { check, container, field, .. }, object) = (finding, &seen.object);
+        let (namespace, workload) = (object.namespace, object.workload_name);
+        let subject = Subject { check, cluster, namespace, workload, container, field };
+        let (own, of_namespace) =
+            (|key: &str| object.workload_labels?.get(key), |key: &str| seen.namespace_labels?.get(key));
+        let covers =
+            |it: &&Exception| it.holds_at(seen.cause.time) && it.matcher().matches(&subject, own, of_namespace);
+        self.exceptions.iter().find(covers)
     }
 }

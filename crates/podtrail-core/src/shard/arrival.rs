@@ -3,7 +3,16 @@
 use podtrail_audit::{Event, Micros, Stage};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::source::SourceId;
+/// A source that a shard has opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceId(pub(super) usize);
+
+impl SourceId {
+    /// How many sources were opened before it.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
 
 /// An audit event and where it stood. Of one that is not used, only the time is left.
 pub(super) struct Arrival {
@@ -20,11 +29,6 @@ impl Arrival {
     pub(super) fn new(cluster: &str, source: SourceId, position: u64, time: Micros, event: Option<Box<Event>>) -> Self {
         let key = event.as_ref().map_or(0, |event| duplicate_key(cluster, event));
         Self { source, position, time, event, key }
-    }
-
-    /// Whether the two are surely not one request's stages, or one event delivered twice.
-    pub(super) fn differs_from(&self, other: &Self) -> bool {
-        self.time != other.time || (self.event.is_some() && other.event.is_some() && self.key != other.key)
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Counts {
     pub duplicates: u64,
     /// Used events that were applied after a later one.
     pub late: u64,
-    /// Events that were skipped because they are older than what an earlier replay covered.
+    /// Events that were skipped because a replay into a lake of format 1 had covered their time.
     pub covered: u64,
     /// Used events from which the server or a shipper removed a body.
     pub truncated: u64,

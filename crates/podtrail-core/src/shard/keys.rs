@@ -1,79 +1,127 @@
-//! The duplicate keys of the events that a cluster has lately applied.
+//! The keys of the events that a cluster has applied.
+//!
+//! Those of the last ten minutes are in its state. All are in the lake, by day, and a day's are read when an older
+//! event comes.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use foldhash::HashSet;
 use podtrail_audit::Micros;
 
-use super::SECOND;
+use super::archive::read_rows;
+use super::context::Context;
+use super::time::{MINUTE, UNKNOWN};
+use crate::tables::{AppliedRow, DAY, Rows, Table, Time, date};
 
-/// How long a key is remembered, in event time.
-pub(super) const WINDOW: Micros = 600 * SECOND;
+/// How long a key stays in the state, in event time.
+pub(super) const WINDOW: Micros = 10 * MINUTE;
+/// Two for a log that passes midnight, and one for a straggler.
+const DAYS_IN_MEMORY: usize = 3;
 
-/// The time from which a key is remembered, and 64 bits of its hash.
+/// An event's time, and 64 bits of the hash of its duplicate key.
 pub(super) type Key = (Micros, u64);
 
-#[derive(Default)]
 pub(super) struct Keys {
-    known: HashSet<u64>,
-    /// In the order in which they expire.
-    recent: VecDeque<Key>,
-    /// Kept as long as this process runs: those of absurd times, and of the last window of the last replay.
-    pinned: Vec<Key>,
-    unsaved_recent: usize,
-    unsaved_pinned: usize,
+    recent: HashSet<u64>,
+    /// The same, by minute.
+    minutes: BTreeMap<i64, Vec<Key>>,
+    /// The keys of all events from this time on are recent.
+    pub(super) recent_from: Micros,
+    /// Keys of these times stay, because the lake does not have them: the end of the last replay into format 1.
+    pinned: Option<RangeInclusive<Micros>>,
+    /// The recent ones that the last save does not have. None before the first, which has them all.
+    unsaved: Option<Vec<Key>>,
+    /// By day, those that the lake does not have yet, as it stores them.
+    uncommitted: BTreeMap<i64, Vec<u8>>,
+    /// The days that have been read, the last used at the end, each with the clock at that use.
+    days: Vec<(i64, Micros, HashSet<u64>)>,
+}
+
+impl Default for Keys {
+    fn default() -> Self {
+        let (recent, minutes, uncommitted, days) = Default::default();
+        Self { recent, minutes, recent_from: UNKNOWN, pinned: None, unsaved: None, uncommitted, days }
+    }
 }
 
 impl Keys {
-    /// Remembers the key of an event of `time` that is applied at `clock`. False if it is a duplicate.
-    pub(super) fn insert(&mut self, hash: u128, time: Micros, clock: Micros) -> bool {
-        while let Some((_, old)) = self.recent.pop_front_if(|(since, _)| *since < clock.saturating_sub(WINDOW)) {
-            self.known.remove(&old);
-        }
-        if !self.known.insert(hash as u64) {
-            return false;
-        }
-        if time > clock {
-            self.pinned.push((time, hash as u64));
-            self.unsaved_pinned += 1;
-        } else {
-            self.recent.push_back((clock, hash as u64));
-            self.unsaved_recent += 1;
-        }
-        true
+    /// Whether the event has been applied.
+    pub(super) fn contains(&mut self, (time, key): Key, cluster: &str, clock: Micros, context: &mut Context) -> bool {
+        self.recent.contains(&key)
+            || (time < self.recent_from && self.day(time, cluster, clock, context).contains(&key))
     }
 
-    pub(super) fn has_unsaved(&self) -> bool {
-        self.unsaved_recent + self.unsaved_pinned > 0
-    }
-
-    /// All the keys, or those added since the last call.
-    pub(super) fn save(&mut self, whole: bool) -> Vec<Key> {
-        let saved = |all: usize, unsaved: usize| if whole { 0 } else { all.saturating_sub(unsaved) };
-        let pinned = &self.pinned[saved(self.pinned.len(), std::mem::take(&mut self.unsaved_pinned))..];
-        let recent = self.recent.range(saved(self.recent.len(), std::mem::take(&mut self.unsaved_recent))..);
-        pinned.iter().chain(recent).copied().collect()
-    }
-
-    /// Takes back saved keys, for a cluster at `clock` whose last replay ended at `replayed`.
-    ///
-    /// That replay's last window is not covered, so only its keys tell a repeat of it, however long after it comes.
-    pub(super) fn load(&mut self, saved: Vec<Key>, clock: Micros, replayed: Micros) {
-        let in_replay = |time: Micros| (replayed.saturating_sub(WINDOW)..=replayed).contains(&time);
-        let needed = |time: Micros| time >= clock.saturating_sub(WINDOW) || in_replay(time);
-        // Each delta makes some of the keys of those before it expire.
-        let expired = self.pinned.extract_if(.., |key| !needed(key.0));
-        let expired = expired.chain(std::iter::from_fn(|| self.recent.pop_front_if(|key| !needed(key.0))));
-        for (_, hash) in expired {
-            self.known.remove(&hash);
+    /// Notes an event that is new.
+    pub(super) fn insert(&mut self, (time, key): Key, context: &Context) {
+        let day = time.div_euclid(DAY);
+        if context.archive.is_some() {
+            self.uncommitted.entry(day).or_default().extend(key.to_le_bytes());
         }
-        for key in saved.into_iter().filter(|key| needed(key.0)) {
-            self.known.insert(key.1);
-            if key.0 > clock || in_replay(key.0) {
-                self.pinned.push(key);
-            } else {
-                self.recent.push_back(key);
+        self.days.iter_mut().filter(|(read, ..)| *read == day).for_each(|(.., keys)| _ = keys.insert(key));
+        if time >= self.recent_from {
+            self.add_recent((time, key));
+            self.unsaved.iter_mut().for_each(|unsaved| unsaved.push((time, key)));
+        }
+    }
+
+    fn add_recent(&mut self, key: Key) {
+        if self.recent.insert(key.1) {
+            self.minutes.entry(key.0.div_euclid(MINUTE)).or_default().push(key);
+        }
+    }
+
+    fn day(&mut self, time: Micros, cluster: &str, clock: Micros, context: &mut Context) -> &HashSet<u64> {
+        let day = time.div_euclid(DAY);
+        let keys = match self.days.iter().position(|(read, ..)| *read == day) {
+            Some(index) => self.days.remove(index).2,
+            None => {
+                self.days.drain(..self.days.len().saturating_sub(DAYS_IN_MEMORY - 1));
+                let mut keys = HashSet::default();
+                let mut take = |bytes: &[u8]| keys.extend(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+                take(self.uncommitted.get(&day).map_or(&[], Vec::as_slice));
+                let (table, days) = ((Table::Applied, &["keys"][..]), date(time)..=date(time));
+                context.read(|archive| read_rows(archive, table, cluster, days, |row| take(row.bytes("keys"))));
+                keys
             }
+        };
+        &self.days.push_mut((day, clock, keys)).2
+    }
+
+    /// Lets go of what a cluster at `clock` seldom needs.
+    pub(super) fn expire(&mut self, clock: Micros) {
+        let oldest = clock.saturating_sub(WINDOW);
+        let is_pinned = |minute: i64| self.pinned.as_ref().is_some_and(|times| times.contains(&(minute * MINUTE)));
+        let expired = self.minutes.extract_if(..oldest.div_euclid(MINUTE), |minute, _| !is_pinned(*minute));
+        for (time, key) in expired.flat_map(|(_, keys)| keys) {
+            self.recent.remove(&key);
+            self.recent_from = self.recent_from.max(time + 1);
+        }
+        self.days.retain(|(_, used, _)| *used >= oldest);
+        // Otherwise a long replay would hold every key until it commits.
+        if let Some(unsaved) = self.unsaved.as_mut().filter(|unsaved| unsaved.len() > 2 * self.recent.len()) {
+            unsaved.retain(|(_, key)| self.recent.contains(key));
+        }
+    }
+
+    /// All the recent keys, or those added since the last call.
+    pub(super) fn save(&mut self, whole: bool) -> Vec<Key> {
+        let unsaved = self.unsaved.replace(Vec::new()).filter(|_| !whole);
+        unsaved.unwrap_or_else(|| self.minutes.values().flatten().copied().collect())
+    }
+
+    /// Takes back saved keys, for a cluster at `clock` whose last replay into format 1 ended at `replayed`.
+    pub(super) fn load(&mut self, saved: Vec<Key>, clock: Micros, replayed: Micros) {
+        self.pinned = (replayed != UNKNOWN).then(|| replayed - WINDOW - MINUTE..=replayed);
+        saved.into_iter().for_each(|key| self.add_recent(key));
+        self.unsaved = Some(Vec::new());
+        self.expire(clock);
+    }
+
+    /// Appends the keys that the lake does not have yet.
+    pub(super) fn commit(&mut self, cluster: &str, rows: &mut Rows) {
+        for (day, keys) in std::mem::take(&mut self.uncommitted) {
+            rows.append(&AppliedRow { time: Time(day * DAY), cluster, keys: Some(&keys) }, keys.len());
         }
     }
 }

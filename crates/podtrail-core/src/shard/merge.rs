@@ -9,43 +9,13 @@ use std::time::Duration;
 
 use podtrail_audit::Micros;
 
-use super::source::{Feed, Source, SourceId};
-use super::{Output, SECOND, UNKNOWN};
-
-/// The times read from a source, or from all of them.
-#[derive(Clone, Copy)]
-pub(super) struct Pace {
-    latest: Micros,
-    /// How far `latest` has moved, counting little of each leap, which may be to another cluster's time.
-    elapsed: Micros,
-}
-
-impl Pace {
-    pub(super) const NEW: Self = Self { latest: UNKNOWN, elapsed: 0 };
-
-    fn reach(&mut self, time: Micros, stride: Micros) {
-        if time > self.latest {
-            self.elapsed += time.saturating_sub(self.latest).min(stride);
-            self.latest = time;
-        }
-    }
-}
-
-/// A cluster's progress within a [`Pace`].
-#[derive(Clone, Copy)]
-pub(super) struct Track {
-    pub(super) latest: Micros,
-    /// The pace's elapsed time at the cluster's last event.
-    pub(super) heard: Micros,
-}
-
-impl Track {
-    fn progress(self, pace: Pace) -> Micros {
-        self.latest.saturating_add(pace.elapsed - self.heard)
-    }
-}
+use super::arrival::SourceId;
+use super::context::Context;
+use super::source::{OpenSource, Source};
+use super::time::{Pace, SECOND, Track, UNKNOWN};
 
 /// What an event has moved enough to be worth working out new bounds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Moved {
     Little,
     Cluster,
@@ -53,7 +23,7 @@ pub(super) enum Moved {
 }
 
 pub(super) struct Merge {
-    feeds: Vec<Feed>,
+    sources: Vec<OpenSource>,
     /// The sources that have not begun, by their start. A replay can have very many.
     unread: BTreeSet<(Micros, SourceId)>,
     /// The sources that have begun and are not resting.
@@ -70,7 +40,7 @@ impl Merge {
     pub(super) fn new(max_disorder: Duration) -> Self {
         let disorder = Micros::try_from(max_disorder.as_micros()).unwrap_or(Micros::MAX);
         Self {
-            feeds: Vec::new(),
+            sources: Vec::new(),
             unread: BTreeSet::new(),
             running: Vec::new(),
             pace: Pace::NEW,
@@ -81,9 +51,9 @@ impl Merge {
     }
 
     pub(super) fn open(&mut self, source: Source) -> SourceId {
-        let (id, feed) = (SourceId(self.feeds.len()), Feed::new(source));
-        self.unread.insert((feed.start, id));
-        self.feeds.push(feed);
+        let (id, source) = (SourceId(self.sources.len()), OpenSource::new(source));
+        self.unread.insert((source.start, id));
+        self.sources.push(source);
         id
     }
 
@@ -118,6 +88,10 @@ impl Merge {
         Some(self.pace.latest).filter(|&time| time != UNKNOWN)
     }
 
+    pub(super) fn max_disorder(&self) -> Micros {
+        self.disorder
+    }
+
     pub(super) fn elapsed(&self) -> Micros {
         self.pace.elapsed
     }
@@ -127,14 +101,20 @@ impl Merge {
         self.pace.latest = self.pace.latest.max(time);
     }
 
-    /// Notes a believed time that a source gave for a lane.
+    /// Follows a cluster back to an earlier time, at which a source now is.
+    pub(super) fn rewind(&mut self, id: SourceId, cluster: usize, time: Micros) {
+        self.pace.rewind(time);
+        self[id].rewind(cluster, time);
+    }
+
+    /// Notes a believed time that a source gave for a cluster.
     #[inline]
-    pub(super) fn reach(&mut self, id: SourceId, lane: usize, time: Micros) -> Moved {
-        let feed = &mut self.feeds[id.0];
-        let source_before = feed.pace.latest;
+    pub(super) fn reach(&mut self, id: SourceId, cluster: usize, time: Micros) -> Moved {
+        let source = &mut self.sources[id.0];
+        let source_before = source.pace.latest;
         self.pace.reach(time, self.stride);
-        feed.pace.reach(time, self.stride);
-        let cluster_before = feed.hear(lane, time, feed.pace.elapsed);
+        source.pace.reach(time, self.stride);
+        let cluster_before = source.hear(cluster, time, source.pace.elapsed);
         if time <= cluster_before {
             return Moved::Little;
         }
@@ -146,30 +126,30 @@ impl Merge {
         }
     }
 
-    /// The time up to which no more events are expected for a lane, whose progress in all sources is `overall`.
-    pub(super) fn bound(&self, lane: usize, overall: Track) -> Micros {
-        let progress = |&id: &SourceId| self[id].track(lane).map_or(self.front(id), |at| at.progress(self[id].pace));
+    /// The time up to which no more events are expected for a cluster, whose progress in all sources is `overall`.
+    pub(super) fn bound(&self, cluster: usize, overall: Track) -> Micros {
+        let progress = |&id: &SourceId| self[id].track(cluster).map_or(self.front(id), |at| at.progress(self[id].pace));
         let sources = self.running.iter().map(progress).chain(self.unread.first().map(|(start, _)| *start));
         sources.fold(overall.progress(self.pace), Micros::min).saturating_sub(self.disorder)
     }
 
     /// Stops waiting for an event to date any source's rejects by.
-    pub(super) fn date_rejects(&mut self, output: &mut Output) {
+    pub(super) fn date_rejects(&mut self, context: &mut Context) {
         let time = self.latest();
-        self.feeds.iter_mut().for_each(|feed| feed.date_rejects(time, output));
+        self.sources.iter_mut().for_each(|source| source.date_rejects(time, context));
     }
 }
 
 impl Index<SourceId> for Merge {
-    type Output = Feed;
+    type Output = OpenSource;
 
-    fn index(&self, id: SourceId) -> &Feed {
-        &self.feeds[id.0]
+    fn index(&self, id: SourceId) -> &OpenSource {
+        &self.sources[id.0]
     }
 }
 
 impl IndexMut<SourceId> for Merge {
-    fn index_mut(&mut self, id: SourceId) -> &mut Feed {
-        &mut self.feeds[id.0]
+    fn index_mut(&mut self, id: SourceId) -> &mut OpenSource {
+        &mut self.sources[id.0]
     }
 }

@@ -1,82 +1,69 @@
 //! A shard's state as lines of text: for each cluster, `@` and a heading, and then its judge's lines.
 
-use std::io::{self, BufRead, ErrorKind, Write};
+use std::io::{self, Write};
 use std::sync::Arc;
 
+use podtrail_audit::Micros;
 use serde::{Deserialize, Serialize};
 
+use super::cluster::{ClusterQueue, Times};
+use super::coverage::Span;
 use super::keys::Key;
-use super::lane::{Lane, Times};
-use super::{Shard, UNKNOWN};
+use super::time::UNKNOWN;
+use crate::judge::Recorded;
 
+/// This is a part of the lake's format.
 #[derive(Serialize, Deserialize)]
-struct Heading {
-    cluster: Arc<str>,
-    times: Times,
+pub(super) struct Heading {
+    pub(super) cluster: Arc<str>,
+    #[serde(flatten)]
+    pub(super) progress: Progress,
     keys: Vec<Key>,
 }
 
-impl Shard {
-    /// Records that what has been applied so far was a replay. A shard that is restored from the next state skips
-    /// the events that are older than the duplicate window at this point.
-    pub fn mark_replayed(&mut self) {
-        self.lanes.iter_mut().for_each(Lane::mark_replayed);
-    }
+/// What every heading has whole. Format 1 has only the times.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Progress {
+    times: Times,
+    keys_from: Option<Micros>,
+    spans: Option<Vec<Span>>,
+    expired_until: Option<Micros>,
+    #[serde(default)]
+    recorded: Recorded,
+}
 
-    /// Whether the state has changed since it was last saved or restored.
-    pub fn has_changed(&self) -> bool {
-        self.lanes.iter().any(Lane::has_changed)
-    }
-
-    /// Writes the `whole` state, or what has changed since the last call. It writes in small pieces: buffer `out`.
-    pub fn save(&mut self, whole: bool, out: &mut dyn Write) -> io::Result<()> {
-        for lane in self.lanes.iter_mut().filter(|lane| whole || lane.has_changed()) {
-            // An adopted cluster is in none of this shard's earlier states.
-            let whole = whole || !lane.is_saved();
-            let (times, keys) = lane.save(whole);
-            out.write_all(b"@")?;
-            serde_json::to_writer(&mut *out, &Heading { cluster: lane.name.clone(), times, keys })?;
-            out.write_all(b"\n")?;
-            lane.judge.save(whole, out)?;
+impl Progress {
+    pub(super) fn of(cluster: &ClusterQueue) -> Self {
+        let log = &cluster.log;
+        Self {
+            times: cluster.times,
+            keys_from: Some(log.keys.recent_from),
+            spans: Some(log.coverage.spans.clone()),
+            expired_until: log.coverage.expired_until,
+            recorded: log.judge.recorder.saved.clone(),
         }
-        Ok(())
     }
+}
 
-    /// Takes back, before any push, the last whole state followed by each change since.
-    pub fn restore(&mut self, state: impl BufRead) -> io::Result<()> {
-        self.load(state, |_| true)?;
-        self.lanes.iter_mut().for_each(Lane::mark_saved);
-        Ok(())
-    }
+/// Writes the `whole` of a cluster, or what has changed since the last call.
+pub(super) fn save(cluster: &mut ClusterQueue, whole: bool, out: &mut dyn Write) -> io::Result<()> {
+    let (progress, log) = (Progress::of(cluster), &mut cluster.log);
+    out.write_all(b"@")?;
+    serde_json::to_writer(&mut *out, &Heading { cluster: log.name.clone(), progress, keys: log.keys.save(whole) })?;
+    out.write_all(b"\n")?;
+    log.is_changed = false;
+    log.judge.state.save(whole, out)
+}
 
-    /// Takes over a cluster that this shard has not met, if it is in `state`, which is another shard's.
-    pub fn adopt(&mut self, cluster: &str, state: impl BufRead) -> io::Result<()> {
-        if self.lane_of.contains_key(cluster) {
-            return Ok(());
-        }
-        self.load(state, |name| name == cluster)
-    }
-
-    fn load(&mut self, mut state: impl BufRead, wanted: impl Fn(&str) -> bool) -> io::Result<()> {
-        let (first_new, mut line, mut current) = (self.lanes.len(), Vec::new(), None);
-        while state.read_until(b'\n', &mut line)? > 0 {
-            if let Some(heading) = line.strip_prefix(b"@") {
-                let Heading { cluster, times, keys } = serde_json::from_slice(heading)?;
-                current = wanted(&cluster).then(|| {
-                    let index = self.lane_of.get(&cluster).copied().unwrap_or_else(|| self.add_lane(cluster));
-                    self.lanes[index].load(times, keys);
-                    index
-                });
-            } else if let Some(index) = current {
-                let loaded = self.lanes[index].judge.load(line.trim_ascii_end());
-                loaded.map_err(|cause| io::Error::new(ErrorKind::InvalidData, cause))?;
-            }
-            line.clear();
-        }
-        for lane in self.lanes[first_new..].iter_mut().filter(|lane| lane.clock() != UNKNOWN) {
-            self.merge.resume(lane.latest());
-            lane.judge.advance(lane.clock(), &mut self.output.judged);
-        }
-        Ok(())
-    }
+pub(super) fn load(cluster: &mut ClusterQueue, heading: Heading, has_archive: bool) {
+    let Progress { times, keys_from, spans, expired_until, recorded } = heading.progress;
+    cluster.load(times, has_archive);
+    let log = &mut cluster.log;
+    log.keys.recent_from = keys_from.unwrap_or(UNKNOWN);
+    log.keys.load(heading.keys, times.clock, times.replayed);
+    log.coverage.spans =
+        spans.unwrap_or_else(|| Vec::from_iter((times.clock != UNKNOWN).then_some((times.earliest, times.latest))));
+    log.coverage.expired_until = expired_until;
+    log.coverage.begin_run();
+    (log.judge.recorder.saved, log.judge.recorder.is_continued) = (recorded, true);
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use podtrail_audit::{Micros, Reject};
 use serde::{Deserialize, Serialize};
 
-use super::merge::{Pace, Track};
-use super::{DAY, DEFAULT_CLUSTER, Output, UNKNOWN};
+use super::context::{Context, DEFAULT_CLUSTER};
+use super::time::{Pace, Track, UNKNOWN};
+use crate::tables::DAY;
 
 /// How many bytes of rejects may wait for their source's first event.
 const UNDATED_BYTES: usize = 1 << 20;
@@ -23,17 +24,6 @@ pub struct Source {
     pub start: Option<Micros>,
     /// Where it stood when the shard's state was saved.
     pub bookmark: Option<Bookmark>,
-}
-
-/// A source that a shard has opened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SourceId(pub(super) usize);
-
-impl SourceId {
-    /// How many sources were opened before it.
-    pub fn index(self) -> usize {
-        self.0
-    }
 }
 
 /// Where to go on reading a source, and which of the records after that need not be applied again.
@@ -69,7 +59,7 @@ struct Undated {
 }
 
 /// An open source.
-pub(super) struct Feed {
+pub(super) struct OpenSource {
     name: String,
     forced_cluster: Option<String>,
     pub(super) start: Micros,
@@ -77,7 +67,9 @@ pub(super) struct Feed {
     pub(super) pace: Pace,
     /// The cluster of its last event.
     pub(super) cluster: Option<Arc<str>>,
-    /// By lane.
+    /// The clusters of which it has given nothing since messages expired, with the time that each had reached.
+    pub(super) expired: Vec<(usize, Micros)>,
+    /// By cluster.
     tracks: Vec<Option<Track>>,
     resumed: Bookmark,
     next: u64,
@@ -86,7 +78,7 @@ pub(super) struct Feed {
     undated_bytes: usize,
 }
 
-impl Feed {
+impl OpenSource {
     pub(super) fn new(source: Source) -> Self {
         let resumed = source.bookmark.unwrap_or_default();
         Self {
@@ -96,6 +88,7 @@ impl Feed {
             running: false,
             pace: Pace::NEW,
             cluster: None,
+            expired: Vec::new(),
             tracks: Vec::new(),
             next: resumed.position,
             time: resumed.time,
@@ -130,7 +123,7 @@ impl Feed {
         self.resumed.applied.get(cluster).is_some_and(|&clock| time < clock)
     }
 
-    /// `clocks` are those of the clusters in [`Self::lanes`].
+    /// `clocks` are those of the clusters in [`Self::clusters`].
     pub(super) fn bookmark<'a>(
         &self,
         unapplied: Option<u64>,
@@ -148,50 +141,57 @@ impl Feed {
         Bookmark { position, read, applied, time: self.time }
     }
 
-    /// The lanes that it has given a believed time for.
-    pub(super) fn lanes(&self) -> impl Iterator<Item = usize> {
-        (0..self.tracks.len()).filter(|&lane| self.tracks[lane].is_some())
+    /// The clusters that it has given a believed time for.
+    pub(super) fn clusters(&self) -> impl Iterator<Item = usize> {
+        (0..self.tracks.len()).filter(|&cluster| self.tracks[cluster].is_some())
     }
 
-    pub(super) fn track(&self, lane: usize) -> Option<Track> {
-        *self.tracks.get(lane)?
+    pub(super) fn track(&self, cluster: usize) -> Option<Track> {
+        *self.tracks.get(cluster)?
     }
 
-    /// Notes a believed time for a lane. Gives the latest before it.
+    /// Notes a believed time for a cluster. Gives the latest before it.
     #[inline]
-    pub(super) fn hear(&mut self, lane: usize, time: Micros, elapsed: Micros) -> Micros {
-        if lane >= self.tracks.len() {
-            self.tracks.resize(lane + 1, None);
+    pub(super) fn hear(&mut self, cluster: usize, time: Micros, elapsed: Micros) -> Micros {
+        if cluster >= self.tracks.len() {
+            self.tracks.resize(cluster + 1, None);
         }
-        let before = self.tracks[lane].map_or(UNKNOWN, |track| track.latest);
-        self.tracks[lane] = Some(Track { latest: before.max(time), heard: elapsed });
+        let before = self.tracks[cluster].map_or(UNKNOWN, |track| track.latest);
+        self.tracks[cluster] = Some(Track { latest: before.max(time), heard: elapsed });
         if time >= before.saturating_sub(DAY) {
             self.time = Some(time);
         }
         before
     }
 
+    /// Follows a cluster back to an earlier time.
+    pub(super) fn rewind(&mut self, cluster: usize, time: Micros) {
+        self.pace.rewind(time);
+        self.tracks.get_mut(cluster).into_iter().flatten().for_each(|track| track.latest = time);
+        self.time = Some(time);
+    }
+
     /// Makes a row of an unreadable record, with the time of the event before it, or else of the one after.
-    pub(super) fn reject(&mut self, position: u64, cluster: Option<Arc<str>>, reject: Reject, output: &mut Output) {
-        output.counts.rejected += 1;
+    pub(super) fn reject(&mut self, position: u64, cluster: Option<Arc<str>>, reject: Reject, context: &mut Context) {
+        context.counts.rejected += 1;
         self.undated_bytes += size_of::<Undated>() + reject.reason.len() + reject.raw.as_ref().map_or(0, Vec::len);
         self.undated.push(Undated { position, cluster, reject });
         if self.time.is_some() || self.undated_bytes > UNDATED_BYTES {
-            self.date_rejects(Some(self.start).filter(|&start| start != UNKNOWN), output);
+            self.date_rejects(Some(self.start).filter(|&start| start != UNKNOWN), context);
         }
     }
 
     /// Notes that an event was read, believed or not.
     #[inline]
-    pub(super) fn met_event(&mut self, time: Micros, output: &mut Output) {
+    pub(super) fn met_event(&mut self, time: Micros, context: &mut Context) {
         if self.time.is_none() {
             self.time = Some(time);
-            self.date_rejects(None, output);
+            self.date_rejects(None, context);
         }
     }
 
     /// Writes the rejects that are waiting. If the source has had no event they get `fallback`, or else 1970.
-    pub(super) fn date_rejects(&mut self, fallback: Option<Micros>, output: &mut Output) {
+    pub(super) fn date_rejects(&mut self, fallback: Option<Micros>, context: &mut Context) {
         if self.undated.is_empty() {
             return;
         }
@@ -199,7 +199,7 @@ impl Feed {
         let time = *self.time.get_or_insert(fallback.unwrap_or_default());
         for Undated { position, cluster, reject } in self.undated.drain(..) {
             let cluster = cluster.as_deref().or(self.cluster.as_deref()).unwrap_or(DEFAULT_CLUSTER);
-            output.judged.rows.reject(time, cluster, &self.name, position, &reject);
+            context.output.rows.reject(time, cluster, &self.name, position, &reject);
         }
         self.undated_bytes = 0;
     }

@@ -8,7 +8,7 @@ use arrow::array::{
     MapFieldNames, RecordBatch, StringBuilder, StructBuilder, TimestampMicrosecondBuilder,
 };
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
-use podtrail_audit::Micros;
+use podtrail_audit::{Event, Micros};
 use podtrail_kube::Labels;
 use podtrail_kube::admission::Mutation;
 
@@ -122,23 +122,11 @@ impl<'a> Formatted<'a> {
 
 /// A list of strings.
 #[derive(Clone, Copy)]
-pub(crate) struct Texts<'a>(pub(crate) Option<&'a dyn TextList>);
-
-/// Any cheap sequence of strings.
-pub(crate) trait TextList {
-    fn each(&self, take: &mut dyn FnMut(&str));
-}
-
-impl<I: Clone + IntoIterator<Item: AsRef<str>>> TextList for I {
-    fn each(&self, take: &mut dyn FnMut(&str)) {
-        self.clone().into_iter().for_each(|text| take(text.as_ref()));
-    }
-}
-
-impl<'a> Texts<'a> {
-    pub(crate) fn of(list: Option<&'a impl TextList>) -> Self {
-        Self(list.map(|list| list as &dyn TextList))
-    }
+pub(crate) enum Texts<'a> {
+    None,
+    List(&'a [String]),
+    /// The groups of an event's user.
+    Groups(&'a Event),
 }
 
 fn timestamp() -> DataType {
@@ -196,9 +184,10 @@ column!(
     Texts<'_>,
     DataType::List(text("element").into()),
     ListBuilder<StringBuilder> = ListBuilder::new(StringBuilder::new()).with_field(text("element")),
-    |Texts(list), out| {
-        list.inspect(|list| list.each(&mut |item| out.values().append_value(item)));
-        out.append(list.is_some());
+    |texts, out| match texts {
+        Texts::None => out.append_null(),
+        Texts::List(list) => out.append_value(list.iter().map(Some)),
+        Texts::Groups(event) => out.append_value(event.groups().map(Some)),
     }
 );
 column!(Option<&Labels>, map(), MapBuilder<StringBuilder, StringBuilder> = map_builder(), |labels, out| {

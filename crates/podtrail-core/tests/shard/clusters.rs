@@ -60,7 +60,8 @@ fn a_cluster_that_goes_quiet_is_released_as_the_others_go_on() {
 fn a_shard_adopts_one_cluster_and_then_saves_it_as_its_own() {
     let backfill =
         Lake::of([pod("a", 0), pod("b", 1000)].into_iter().flat_map(|e| [of("east", e.clone()), of("west", e)]));
-    let mut lake = Lake::of([of("north", tick(0)), of("north", tick(1))]);
+    let mut lake = Lake { batches: backfill.batches.clone(), ..Lake::default() };
+    lake.replay([of("north", tick(0)), of("north", tick(1))]);
     let mut shard = lake.shard();
     let partition = open(&mut shard, None);
     let entries = [pod("a", 0), pod("b", 1000), pod("c", 1001)];
@@ -70,6 +71,6 @@ fn a_shard_adopts_one_cluster_and_then_saves_it_as_its_own() {
     shard.push(partition, Some("east"), entries);
     shard.flush();
     lake.commit(&mut shard, false);
-    assert_eq!(lake.column(Table::Revisions, "name"), ["c"]);
+    assert_eq!(lake.column(Table::Revisions, "name"), ["a", "b", "a", "b", "c"]);
     assert_eq!(lake.shard().objects(), 3);
 }

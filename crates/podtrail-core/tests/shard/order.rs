@@ -42,16 +42,16 @@ fn a_source_that_is_behind_is_wanted_and_holds_the_others_up_until_it_is_idle() 
 fn a_file_is_not_wanted_and_holds_nothing_up_before_its_start() {
     let mut shard = Lake::default().shard();
     let [later, earlier] = [1000, 0].map(|start| shard.open(Source { start: Some(at(start)), ..Source::default() }));
-    shard.push(earlier, None, [pod("a", 0), pod("b", 995), tick(999)]);
+    shard.push(earlier, None, [pod("a", 0), tick(500), pod("b", 995), tick(999)]);
     assert_eq!((shard.wanted(), applied(&mut shard)), (Some(earlier), vec!["a".into()]));
-    shard.push(earlier, None, [tick(2000)]);
+    shard.push(earlier, None, [tick(1500)]);
     assert_eq!((shard.wanted(), applied(&mut shard).len()), (Some(later), 0));
 }
 
 #[test]
 fn a_late_event_is_applied_once_and_counted() {
     let mut lake = Lake::default();
-    let counts = lake.replay([pod("b", 3000), tick(4000), pod("a", 0), tick(4020), pod("a", 0)]).counts();
+    let counts = lake.replay([pod("b", 3000), tick(3400), pod("a", 0), tick(3420), pod("a", 0)]).counts();
     assert_eq!(lake.column(Table::Revisions, "name"), ["b", "a"]);
     assert_eq!((counts.late, counts.duplicates, counts.covered), (1, 1, 0));
 }

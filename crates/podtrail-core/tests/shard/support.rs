@@ -1,13 +1,15 @@
 //! Made-up entries, the sample log, and a shard with somewhere to commit to.
 
-use std::sync::{Arc, LazyLock};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::TimestampMicrosecondType;
+use arrow::datatypes::{SchemaRef, TimestampMicrosecondType};
 use arrow::util::display::array_value_to_string;
+use chrono::NaiveDate;
 use podtrail_audit::{Decoder, Entry, Event, Micros, Options, Record, Reject};
-use podtrail_core::{Batch, Bookmark, Settings, Shard, Source, SourceId, Table};
+use podtrail_core::{Archive, ArchiveError, Batch, Bookmark, Settings, Shard, Source, SourceId, Table};
 use serde_json::json;
 
 pub(crate) const SECOND: Micros = 1_000_000;
@@ -72,10 +74,30 @@ pub(crate) static SAMPLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 });
 
 /// What has been committed.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Lake {
     pub(crate) state: Vec<u8>,
-    batches: Vec<Batch>,
+    pub(crate) batches: Batches,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Batches(Arc<Mutex<Vec<Batch>>>);
+
+impl Archive for Batches {
+    fn read(
+        &self,
+        table: Table,
+        days: RangeInclusive<NaiveDate>,
+        schema: &SchemaRef,
+        each: &mut dyn FnMut(&RecordBatch),
+    ) -> Result<(), ArchiveError> {
+        let columns: Vec<_> =
+            schema.fields().iter().map(|field| table.schema().index_of(field.name()).unwrap()).collect();
+        for batch in self.0.lock().unwrap().iter().filter(|batch| batch.table == table && days.contains(&batch.date)) {
+            each(&batch.rows.project(&columns)?);
+        }
+        Ok(())
+    }
 }
 
 impl Lake {
@@ -83,7 +105,7 @@ impl Lake {
     pub(crate) fn shard(&self) -> Shard {
         let mut settings = Settings::default();
         settings.max_disorder = Duration::from_secs(10);
-        let mut shard = Shard::new(Arc::new(settings));
+        let mut shard = Shard::with_archive(Arc::new(settings), Box::new(self.batches.clone()));
         shard.restore(&self.state[..]).unwrap();
         shard
     }
@@ -93,7 +115,8 @@ impl Lake {
             self.state.clear();
         }
         shard.save(whole, &mut self.state).unwrap();
-        self.batches.extend(shard.take_rows());
+        self.batches.0.lock().unwrap().extend(shard.take_last_rows());
+        assert!(shard.take_failure().is_none());
     }
 
     /// Replays one file, and gives the shard for its counts.
@@ -103,7 +126,6 @@ impl Lake {
         shard.push(file, None, numbered(entries));
         shard.end(file);
         shard.flush();
-        shard.mark_replayed();
         self.commit(&mut shard, false);
         shard
     }
@@ -115,12 +137,22 @@ impl Lake {
     }
 
     pub(crate) fn column(&self, table: Table, name: &str) -> Vec<String> {
-        column(&self.batches, table, name)
+        column(&self.batches.0.lock().unwrap(), table, name)
     }
 
-    /// Every finding and revision, whole, in a fixed order.
+    /// Some columns of each row.
+    pub(crate) fn rows<const N: usize>(&self, table: Table, names: [&str; N]) -> Vec<[String; N]> {
+        let columns = names.map(|name| self.column(table, name));
+        (0..columns[0].len()).map(|row| std::array::from_fn(|column| columns[column][row].clone())).collect()
+    }
+
+    /// Every finding, revision and refusal, whole, in a fixed order.
     pub(crate) fn contents(&self) -> Vec<String> {
-        let tables = self.batches.iter().filter(|batch| batch.table != Table::Rejects).map(|batch| &batch.rows);
+        let (batches, wanted) = (
+            self.batches.0.lock().unwrap(),
+            [Table::Findings, Table::Revisions, Table::Refusals, Table::NamespaceRevisions],
+        );
+        let tables = batches.iter().filter(|batch| wanted.contains(&batch.table)).map(|batch| &batch.rows);
         let row =
             |rows: &RecordBatch, row| (0..rows.num_columns()).map(|column| cell(rows, column, row) + "|").collect();
         let mut all: Vec<String> = tables.flat_map(|rows| (0..rows.num_rows()).map(move |n| row(rows, n))).collect();
@@ -169,7 +201,7 @@ pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
         cases,
         rng_seed,
         failure_persistence: None,
-        max_shrink_iters: 200,
+        max_shrink_iters: 20,
         ..Default::default()
     }
 }

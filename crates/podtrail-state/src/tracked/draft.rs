@@ -7,14 +7,18 @@ use podtrail_audit::Verb;
 use podtrail_kube::Misfit;
 use podtrail_kube::admission::{Mutation, Operation, Webhooks};
 
-use super::{Content, Doubt, Form, Place};
-use crate::body::Body;
-use crate::forecast::{LIMIT_RANGER, Submission};
+use super::objects::Tracker;
+use crate::body::{self, Body, ObjectSpec};
+use crate::environment::Environment;
+use crate::forecast::{Forecast, LIMIT_RANGER, Submission};
 use crate::kind::Kind;
 use crate::metadata::Header;
+use crate::object::{Content, Doubt, Extent, Place, Template, Tracked};
+use crate::observation::{Evidence, Gap};
 use crate::patching::Patch;
-use crate::spec::{Env, mask_token};
-use crate::{Cluster, Evidence, Forecast, Gap, Request};
+use crate::redaction::Removed;
+use crate::request::Request;
+use crate::spec::mask_token;
 
 /// The object after a write, before it is compared with the one in state.
 pub(super) struct Draft {
@@ -23,16 +27,14 @@ pub(super) struct Draft {
     pub(super) evidence: Evidence,
     /// Whether the write made the object.
     pub(super) creates: bool,
-    /// Whether the write is known to have changed the spec, in a way that comparing would not show.
-    pub(super) changes_spec: bool,
-    /// What is known of its `env` values.
-    pub(super) env: Env,
+    /// Whether the write is known to have changed the template, in a way that comparing would not show.
+    pub(super) changes_template: bool,
+    /// What is known of the credentials that were in it.
+    pub(super) removed: Removed,
     /// What admission made of a pod, if this write passed it through.
     pub(super) forecast: Option<Arc<Forecast>>,
     /// What webhooks changed in a workload.
     pub(super) mutations: Vec<Mutation>,
-    /// Whether the request had pod-level resources, if that needs telling.
-    pub(super) asked_pod_level: bool,
     pub(super) gap: Option<Gap>,
 }
 
@@ -44,23 +46,24 @@ impl Draft {
             content,
             evidence: Evidence::Metadata,
             creates: request.creates(),
-            changes_spec: false,
-            env: Env::Redacted,
+            changes_template: false,
+            removed: Removed::Before,
             forecast: None,
             mutations: Vec::new(),
-            asked_pod_level: false,
             gap: None,
         }
     }
 
     /// Takes what a body's metadata says.
-    pub(super) fn take_header(&mut self, header: &Header, watched: &[String]) {
+    pub(super) fn take_header(&mut self, header: &Header) {
         for (known, told) in [(&mut self.name, &header.name), (&mut self.content.uid, &header.uid)] {
             if !told.is_empty() {
                 known.clone_from(told);
             }
         }
-        self.content.metadata = header.metadata(watched);
+        self.content.metadata = header.metadata();
+        self.content.generation = header.generation.or(self.content.generation);
+        self.content.created = self.content.created.or_else(|| header.created());
         self.content.due |= header.is_due();
     }
 
@@ -71,89 +74,101 @@ impl Draft {
     }
 
     pub(super) fn doubt(&mut self, request: &Request<'_>, gap: Gap) {
-        if let Some(form) = &mut self.content.form {
-            form.doubt = Some(Doubt::Unseen(request.event.user.as_str().into()));
+        if let Some(template) = &mut self.content.template {
+            template.doubt = Some(Doubt::Unseen(request.event.user.as_str().into()));
         }
         self.gap = Some(gap);
     }
+
+    pub(super) fn asked_pod_level(&self) -> bool {
+        self.content.template.as_ref().is_some_and(|template| template.asked_pod_level)
+    }
+
+    pub(super) fn set_asked_pod_level(&mut self, asked: bool) {
+        self.content.template.iter_mut().for_each(|template| template.asked_pod_level = asked);
+    }
 }
 
-impl Cluster {
-    /// The object after a create, update or patch.
-    pub(super) fn draft(&self, request: &Request<'_>, place: Place<'_>) -> Result<Draft, Misfit> {
-        let in_response = |misfit: Misfit| misfit.within("responseObject");
-        let response = request.response().map(|text| self.body(text, place.kind)).transpose().map_err(in_response)?;
-        let Some(body) = response.as_ref().filter(|body| body.has_spec()) else {
-            let mut draft = self.rebuild(request, place)?;
-            if let Some(body) = response.filter(Body::has_metadata) {
-                draft.take_header(&body.header, &self.settings.watched);
-            }
-            return Ok(draft);
-        };
-        let mut draft = self.stored(request, place.kind, body).map_err(in_response)?;
-        self.compare_with_request(&mut draft, request, place, &body.header)
-            .map_err(|misfit| misfit.within("requestObject"))?;
-        Ok(draft)
+/// Drafts what one request made of the object at one place.
+#[derive(Clone, Copy)]
+pub(super) struct Drafter<'a> {
+    pub(super) env: &'a Environment,
+    pub(super) request: &'a Request<'a>,
+    pub(super) place: Place<'a>,
+    /// The object in state, unless the request makes a new one.
+    pub(super) known: Option<&'a Tracked>,
+}
+
+impl Tracker<'_> {
+    pub(super) fn drafter<'a>(&'a self, request: &'a Request<'a>, place: Place<'a>) -> Drafter<'a> {
+        Drafter { env: self.env, request, place, known: self.objects.get(place).filter(|_| !request.creates()) }
     }
 
-    pub(super) fn body<'a>(&self, text: &'a str, kind: Kind) -> Result<Body<'a>, Misfit> {
-        Body::read_quickly(text, kind, true, &self.middles, &self.specs).map_or_else(|| Body::read(text, kind), Ok)
+    /// Whether the whole object in a status update or a delete would tell state something that it lacks.
+    pub(crate) fn could_learn_from(&self, request: &Request<'_>, kind: Kind) -> bool {
+        self.objects.get(Place { kind, namespace: request.namespace(), name: request.name() }).is_none_or(|known| {
+            known.content.is_unsure()
+                || known.content.extent == Extent::Partial
+                || self.env.has_gap_after(known.written)
+                || request.position.time < known.born
+                || request.is_about(&known.content.uid) == Some(false)
+                || (request.event.verb != Verb::Delete && request.generation() > known.content.generation)
+        })
+    }
+}
+
+impl Drafter<'_> {
+    pub(super) fn body(&self, text: &str) -> Result<Body, Misfit> {
+        Body::read(text, self.place.kind, self.env.settings.keep_env_values)
     }
 
-    /// The same, for a caller that does not use the header.
-    fn headless_body<'a>(&self, text: &'a str, kind: Kind) -> Result<Body<'a>, Misfit> {
-        Body::read_quickly(text, kind, false, &self.middles, &self.specs).map_or_else(|| Body::read(text, kind), Ok)
-    }
-
-    /// The object in a response.
-    pub(super) fn stored(&self, request: &Request<'_>, kind: Kind, body: &Body<'_>) -> Result<Draft, Misfit> {
-        let mut draft = self.read(request, kind, body)?;
-        draft.content.resource_version = body.header.resource_version();
-        draft.evidence = if request.from_snapshot { Evidence::Snapshot } else { Evidence::Stored };
-        Ok(draft)
+    /// The object as the server stored it.
+    pub(super) fn stored(&self, body: &Body) -> Draft {
+        let mut draft = self.read(body);
+        (draft.content.resource_version, draft.content.extent) = (body.header.resource_version(), Extent::Stored);
+        draft.evidence = if self.request.from_snapshot { Evidence::Snapshot } else { Evidence::Stored };
+        draft
     }
 
     /// The object in a body, taken at its word.
-    pub(super) fn read(&self, request: &Request<'_>, kind: Kind, body: &Body<'_>) -> Result<Draft, Misfit> {
-        let (mut draft, watched) = (Draft::unseen(request, Content::default()), &self.settings.watched);
-        draft.take_header(&body.header, watched);
-        let Some(split) = body.spec(kind, &self.specs)? else { return Ok(draft) };
-        let is_pod = kind == Kind::Pod;
-        let status = body.status.as_ref().map_err(Misfit::clone)?;
-        let (labels, annotations) =
-            body.template.as_ref().map(|template| template.watched(watched)).unwrap_or_default();
-        draft.content.form = Some(Form {
-            spec: split.spec,
-            env: if let (Env::Digest(digest), false) = (split.env, is_pod) { Some(digest) } else { None },
-            token: split.token,
-            labels,
-            annotations,
+    pub(super) fn read(&self, body: &Body) -> Draft {
+        let (request, kind) = (self.request, self.place.kind);
+        let mut draft = Draft::unseen(request, Content { extent: Extent::Requested, ..Content::default() });
+        draft.take_header(&body.header);
+        let Some(ObjectSpec { pod, removed, node, token, workload }) = body.spec.clone() else { return draft };
+        let content = &mut draft.content;
+        content.template = Some(Template {
+            spec: pod,
+            digest: if let (Removed::Digest(digest), false) = (removed, kind == Kind::Pod) {
+                Some(digest)
+            } else {
+                None
+            },
+            token,
+            labels: workload.labels,
+            annotations: workload.annotations,
             supplied: Arc::default(),
-            qos: status.qos_class.filter(|_| !request.creates() || request.response().is_some()),
+            qos: body.status.qos_class.filter(|_| !request.creates() || request.response().is_some()),
+            asked_pod_level: false,
             guessed: false,
             doubt: None,
         });
-        draft.content.node = Some(split.node).filter(|node| !node.is_empty());
-        draft.content.final_phase = status.final_phase().filter(|_| !request.creates());
-        (draft.evidence, draft.env) = (Evidence::Reconstructed, split.env);
-        Ok(draft)
+        (content.replicas, content.rest) = (workload.replicas.or(kind.has_replicas().then_some(1)), workload.rest);
+        content.node = Some(node).filter(|node| !node.is_empty());
+        content.final_phase = body.status.final_phase().filter(|_| !request.creates());
+        (draft.evidence, draft.removed) = (Evidence::Reconstructed, removed);
+        draft
     }
 
     /// Learns from the request what the response alone does not tell: who and what changed it.
-    fn compare_with_request(
-        &self,
-        draft: &mut Draft,
-        request: &Request<'_>,
-        place: Place<'_>,
-        header: &Header,
-    ) -> Result<(), Misfit> {
-        let (event, kind) = (request.event, place.kind);
-        let (Some(text), Some(form)) = (&event.request, &mut draft.content.form) else { return Ok(()) };
-        let may_drop = self.version().is_none_or(|version| !version.at_least(1, 34) && version.at_least(1, 32));
+    pub(super) fn compare_with_request(&self, draft: &mut Draft, header: &Header) -> Result<(), Misfit> {
+        let (request, event, kind, known) = (self.request, self.request.event, self.place.kind, self.known);
+        let (Some(text), Some(template)) = (&event.request, &mut draft.content.template) else { return Ok(()) };
+        let may_drop = self.env.version().is_none_or(|version| !version.at_least(1, 34) && version.at_least(1, 32));
         if event.verb == Verb::Patch {
-            let known = self.tracked(place).filter(|_| !request.creates());
+            let is_unknown = known.is_none_or(|known| known.content.extent == Extent::Partial);
             let may_apply = request.parameter("fieldManager").is_some();
-            let Some(patch) = (known.is_none() || may_apply || may_drop).then(|| Patch::read(request)).flatten() else {
+            let Some(patch) = (is_unknown || may_apply || may_drop).then(|| Patch::read(request)).flatten() else {
                 return Ok(());
             };
             // Some providers log no status code that would tell that an apply created the object.
@@ -161,46 +176,40 @@ impl Cluster {
                 && event.query.is_empty()
                 && header.created().is_some_and(|time| time + 1_000_000 > event.received)
                 && text.contains("\"apiVersion\"");
-            draft.changes_spec = known.is_none() && patch.touches(kind.spec());
-            draft.asked_pod_level = patch.sets(&format!("{}/resources", kind.spec()));
+            draft.changes_template =
+                is_unknown && patch.touches(if kind == Kind::Pod { kind.spec() } else { kind.template() });
+            template.asked_pod_level = patch.sets(&format!("{}/resources", kind.spec()));
             // Keep track of field managers, in case a later response is missing.
-            draft.content.managers = known.map(|known| known.content.managers.clone()).unwrap_or_default();
-            self.note_manager(&mut draft.content.managers, &patch, kind);
+            if let Patch::Apply { manager, configuration } = &patch {
+                draft.content.managers = known.map(|known| known.content.managers.clone()).unwrap_or_default();
+                self.env.patcher(Some(kind)).remember(&mut draft.content.managers, manager, configuration);
+            }
         } else if kind == Kind::Pod && request.creates() {
-            let body = self.headless_body(text, kind)?;
-            let mut asked = self.read(request, kind, &body)?;
+            let mut asked = self.read(&self.body(text)?);
             // A webhook's patch may not fit our model of the pod, but the response stands all the same.
-            let predicted = self.admit(&mut asked, request, place, Some(header)).ok().and(asked.forecast);
-            let forecast = self.as_stored(&form.spec, predicted.as_deref(), header.annotation(LIMIT_RANGER));
-            form.supplied = forecast.supplied.clone();
-            (draft.forecast, draft.asked_pod_level) = (Some(forecast), asked.asked_pod_level);
+            let predicted = self.admit(&mut asked, Some(header)).ok().and(asked.forecast.take());
+            let note = header.annotations.get(LIMIT_RANGER);
+            let forecast = Forecast::stored(&template.spec, self.env.rules(), predicted.as_deref(), note);
+            (template.supplied, template.asked_pod_level) = (forecast.supplied.clone(), asked.asked_pod_level());
+            draft.forecast = Some(forecast);
         } else if kind != Kind::Pod {
             let webhooks = Webhooks::read(request.annotations());
             if webhooks.changed_anything() {
-                webhooks.apply(&mut crate::body::tree(text)?, kind.spec(), &mut draft.mutations);
+                webhooks.apply(&mut body::tree(text)?, kind.spec(), &mut draft.mutations);
             }
-            if may_drop && let Some(split) = self.headless_body(text, kind)?.spec(kind, &self.specs)? {
-                draft.asked_pod_level = self.has_pod_level(&split.spec);
+            if may_drop && let Some(asked) = self.body(text)?.spec {
+                template.asked_pod_level = asked.pod.has_pod_level_resources();
             }
         }
         Ok(())
     }
 
-    pub(super) fn has_pod_level(&self, spec: &crate::spec::Spec) -> bool {
-        self.specs.outline(spec).sizing.pod.as_ref().is_some_and(|pod| pod.iter().next().is_some())
-    }
-
     /// Passes a pod through admission. `header` is that of a request that creates it.
-    pub(super) fn admit(
-        &self,
-        draft: &mut Draft,
-        request: &Request<'_>,
-        place: Place<'_>,
-        header: Option<&Header>,
-    ) -> Result<(), Misfit> {
-        let Some(form) = &mut draft.content.form else { return Ok(()) };
+    pub(super) fn admit(&self, draft: &mut Draft, header: Option<&Header>) -> Result<(), Misfit> {
+        let request = self.request;
+        let Some(template) = &mut draft.content.template else { return Ok(()) };
         let operation = match &*request.event.object.subresource {
-            _ if header.is_some_and(|header| header.annotation("kubernetes.io/config.mirror").is_some()) => {
+            _ if header.is_some_and(|header| header.annotations.get("kubernetes.io/config.mirror").is_some()) => {
                 Operation::Mirror
             }
             _ if draft.creates => Operation::Create,
@@ -212,25 +221,24 @@ impl Cluster {
             // A webhook's patch can name the token volume, which no request does.
             let (masked, token) = mask_token(text);
             if !token.is_empty() {
-                form.token = token.into();
+                template.token = token.into();
             }
             calls.push((key, masked));
         }
         // Metadata differs from pod to pod, so it goes in only if it may change and no response tells how.
         let relabels = request.response().is_none() && calls.iter().any(|(_, text)| text.contains("/metadata"));
-        let forecast = self.predict(Submission {
-            namespace: place.namespace,
-            spec: &form.spec,
+        let forecast = self.env.admission(self.place.namespace).predict(Submission {
+            spec: &template.spec,
             operation,
             calls: &calls,
             metadata: Some(&draft.content.metadata).filter(|_| relabels),
             accepted: request.is_accepted(),
-            settled: !form.guessed,
+            settled: !template.guessed,
         })?;
-        draft.asked_pod_level = draft.creates && self.has_pod_level(&form.spec);
-        (form.spec, form.guessed) = (forecast.spec.clone(), !forecast.is_settled());
+        template.asked_pod_level = draft.creates && template.spec.has_pod_level_resources();
+        (template.spec, template.guessed) = (forecast.spec.clone(), !forecast.is_settled());
         if draft.creates {
-            (form.supplied, form.qos) = (forecast.supplied.clone(), Some(forecast.qos));
+            (template.supplied, template.qos) = (forecast.supplied.clone(), Some(forecast.qos));
         }
         if let Some(metadata) = &forecast.metadata {
             draft.content.metadata = metadata.clone();

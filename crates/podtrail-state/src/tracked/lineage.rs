@@ -1,30 +1,20 @@
 //! Where an object comes from: the top of its owner chain, its template, and who last changed that.
 
-use compact_str::CompactString;
-use serde::{Deserialize, Serialize};
+use podtrail_kube::Labels;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Content, Form, Place, Tracked};
-use crate::Cluster;
+use super::objects::{Objects, Tracker};
 use crate::kind::Kind;
+use crate::metadata::chosen;
+use crate::object::{Content, Lineage, Place, Template, Tracked};
+use crate::request::Request;
 
 /// The label by which a StatefulSet's pod names its template.
 const REVISION_HASH: &str = "controller-revision-hash";
 const REVISIONS_KEPT: usize = 4;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Lineage {
-    pub(super) workload_kind: CompactString,
-    pub(super) workload_name: CompactString,
-    /// Empty if unknown.
-    pub(super) author: CompactString,
-    pub(super) template_id: Option<u128>,
-    /// For a StatefulSet, whose partitioned rollout makes pods from an older template too: each recent revision hash
-    /// with its template and author.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    revisions: Vec<(CompactString, Option<u128>, CompactString)>,
-}
+/// The kinds that name each ReplicaSet after themselves and the value of a label that only they set.
+const TEMPLATE_HASHES: [(&str, &str); 2] =
+    [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
 
 impl Lineage {
     /// A `settled` pod keeps the template that it was made from, also when it is orphaned or adopted.
@@ -38,61 +28,78 @@ impl Lineage {
         *self = Self { revisions: std::mem::take(&mut self.revisions), ..next };
     }
 
-    /// Takes the author from the object's creation, which was logged after something that followed from it.
-    pub(super) fn learn_from(&mut self, creation: Self) {
-        if self.author.is_empty() && self.template_id == creation.template_id {
-            self.author = creation.author;
+    /// Takes the author from the object's earlier life, which was applied after its later one.
+    pub(super) fn learn_from(&mut self, earlier: &Self) {
+        if self.author.is_empty() && self.template_id == earlier.template_id {
+            self.author.clone_from(&earlier.author);
         }
     }
 }
 
-impl Content {
-    /// Whether it only passes its owner's template on, as a Deployment's ReplicaSet and a CronJob's Job do.
-    pub(super) fn is_derived(&self, kind: Kind) -> bool {
-        let owner = self.metadata.controller().and_then(|owner| owner.tracked_kind());
-        matches!((kind, owner), (Kind::ReplicaSet, Some(Kind::Deployment)) | (Kind::Job, Some(Kind::CronJob)))
+impl Objects {
+    /// The labels of the top of an object's owner chain, or of the object just below a custom resource.
+    pub(super) fn workload_labels<'a>(&'a self, namespace: &str, mut content: &'a Content) -> Option<&'a Labels> {
+        // Owners can form a circle.
+        for _ in Kind::ALL {
+            match content.metadata.controller().and_then(|owner| Some((owner, owner.tracked_kind()?))) {
+                Some((owner, kind)) => content = &self.get(Place { kind, namespace, name: &owner.name })?.content,
+                None => return content.template.as_ref().map(|_| &content.metadata.labels),
+            }
+        }
+        None
     }
 }
 
-impl Cluster {
-    fn owner_of<'a>(&self, namespace: &'a str, content: &'a Content) -> Option<(Place<'a>, &Tracked)> {
-        let owner = content.metadata.controller()?;
-        let place = Place { kind: owner.tracked_kind()?, namespace, name: &owner.name };
-        Some((place, self.tracked(place).filter(|parent| !parent.content.is_other_than(&owner.uid))?))
-    }
-
+impl Tracker<'_> {
     /// `author` counts unless the object has its template from an owner. An `adopted` object may be older than its
     /// owner's present template.
-    pub(super) fn lineage(&self, place: Place<'_>, content: &Content, author: &str, adopted: bool) -> Lineage {
-        let parent = self.owner_of(place.namespace, content);
-        let (workload_kind, workload_name) = match (content.metadata.controller(), parent) {
+    pub(super) fn lineage(
+        &self,
+        request: &Request<'_>,
+        place: Place<'_>,
+        content: &Content,
+        author: &str,
+        adopted: bool,
+    ) -> Lineage {
+        let (owner, parent) = (content.metadata.controller(), self.objects.owner_of(place.namespace, content));
+        let (workload_kind, workload_name) = match (owner, parent) {
             (None, _) => (place.kind.name(), place.name),
             (_, Some((_, parent))) => (&*parent.lineage.workload_kind, &*parent.lineage.workload_name),
             (Some(owner), None) => {
-                // Only a Deployment sets this label, and it names its ReplicaSets after itself and the label's value.
-                let hash = content.metadata.labels.get("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
-                let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
-                deployment.map_or((&*owner.kind, &*owner.name), |name| ("Deployment", name))
+                let named_after = |(kind, label)| {
+                    let hash = content.metadata.labels.get(label).filter(|_| owner.kind == "ReplicaSet")?;
+                    Some((kind, owner.name.strip_suffix(hash)?.strip_suffix('-')?))
+                };
+                TEMPLATE_HASHES.into_iter().find_map(named_after).unwrap_or((&owner.kind, &owner.name))
             }
         };
-        let own = |form: &Form| {
-            let (cluster, spec) = (&self.settings.name, form.spec.id);
-            let identity =
-                (cluster, place.namespace, workload_kind, workload_name, spec, &form.labels, &form.annotations);
-            xxh3_128(&serde_json::to_vec(&identity).unwrap_or_default())
+        let own = |template: &Template| {
+            let [labels, annotations] =
+                [&template.labels, &template.annotations].map(|pairs| Vec::from_iter(chosen(pairs)));
+            let workload = (&self.env.settings.name, place.namespace, workload_kind, workload_name);
+            xxh3_128(&serde_json::to_vec(&(workload, template.spec.id(), labels, annotations)).unwrap_or_default())
         };
+        let own = || content.template.as_ref().map(own);
+        let custom = owner.filter(|owner| owner.tracked_kind().is_none());
+        let is_writer = !author.is_empty() && author == request.event.user;
+        let editor = custom.filter(|_| is_writer && request.is_by_program());
+        let editor = editor.and_then(|owner| self.env.supporting.editor(place.namespace, owner, author));
         let (template_id, author) = match (place.kind, parent) {
             (Kind::Pod, Some(parent)) => self.template_of(parent, content, adopted),
-            (Kind::Pod, None) => (None, if content.metadata.controller().is_some() { "" } else { author }),
-            (kind, _) if content.is_derived(kind) => {
-                let id = content.form.as_ref().map(own);
-                let source = parent
-                    .map(|(_, parent)| parent)
-                    .filter(|parent| parent.lineage.template_id == id || (!adopted && parent.content.is_unsure()));
-                let kept = if adopted { author } else { "" };
-                (id, source.map_or(kept, |parent| parent.author()))
+            (Kind::Pod, None) if owner.is_some() => (None, editor.unwrap_or_default()),
+            (Kind::Pod, None) => (None, author),
+            (kind, _) if content.is_derived(kind) => match parent.map(|(_, parent)| parent) {
+                Some(parent) if parent.content.has_template_of(content) => {
+                    (parent.lineage.template_id, &*parent.lineage.author)
+                }
+                Some(parent) if !adopted && parent.content.is_unsure() => (own(), &*parent.lineage.author),
+                _ => (own(), if adopted { author } else { "" }),
+            },
+            // No person writes the ReplicaSets of a custom resource.
+            (Kind::ReplicaSet, _) if custom.is_some() && is_writer && request.is_by_program() => {
+                (own(), editor.unwrap_or_default())
             }
-            _ => (content.form.as_ref().map(own), author),
+            _ => (own(), editor.unwrap_or(author)),
         };
         Lineage {
             workload_kind: workload_kind.into(),
@@ -114,13 +121,15 @@ impl Cluster {
         if let Some((_, id, author)) = parent.lineage.revisions.iter().find(|(known, ..)| Some(&**known) == hash) {
             return (*id, author);
         }
-        if adopted && matches!(place.kind, Kind::StatefulSet | Kind::DaemonSet | Kind::ReplicationController) {
+        let may_have_changed = adopted || self.env.is_ahead(parent.written);
+        if may_have_changed && matches!(place.kind, Kind::StatefulSet | Kind::DaemonSet | Kind::ReplicationController) {
             return (None, "");
         }
         // A rollback revives an old ReplicaSet, and whoever rolled back is then the author.
         let id = parent.lineage.template_id;
-        let top = self.owner_of(place.namespace, &parent.content).filter(|_| parent.content.is_derived(place.kind));
-        (id, top.map(|(_, top)| top).filter(|top| top.lineage.template_id == id).unwrap_or(parent).author())
+        let top = self.objects.owner_of(place.namespace, &parent.content).map(|(_, top)| top);
+        let is_source = |top: &&Tracked| parent.content.is_derived(place.kind) && top.lineage.template_id == id;
+        (id, &top.filter(is_source).unwrap_or(parent).lineage.author)
     }
 
     /// Remembers which template a StatefulSet's new pod stands for.
@@ -128,19 +137,14 @@ impl Cluster {
         let Some(hash) = pod.content.metadata.labels.get(REVISION_HASH).filter(|_| place.kind == Kind::Pod) else {
             return;
         };
-        let Some((owner, parent)) = self.owner_of(place.namespace, &pod.content) else { return };
+        let Some((owner, parent)) = self.objects.owner_of(place.namespace, &pod.content) else { return };
         if owner.kind == Kind::StatefulSet
+            && !self.env.is_ahead(parent.written)
             && parent.lineage.revisions.iter().all(|(known, ..)| known != hash)
-            && let Some(parent) = self.tracked_mut(owner)
+            && let Some(parent) = self.objects.get_mut(owner)
         {
             parent.lineage.revisions.truncate(REVISIONS_KEPT - 1);
             parent.lineage.revisions.insert(0, (hash.into(), pod.lineage.template_id, pod.lineage.author.clone()));
         }
-    }
-}
-
-impl Tracked {
-    fn author(&self) -> &str {
-        &self.lineage.author
     }
 }

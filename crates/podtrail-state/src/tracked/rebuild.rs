@@ -6,100 +6,129 @@ use podtrail_audit::Verb;
 use podtrail_kube::admission::Webhooks;
 use podtrail_kube::defaults::{self, CONTAINER_LISTS};
 use podtrail_kube::{Misfit, patch};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::draft::Draft;
-use super::{Content, Doubt, Place, Tracked};
-use crate::body::{self, Body};
+use super::draft::{Draft, Drafter};
+use crate::body::{self, Body, WorkloadSpec};
 use crate::kind::Kind;
+use crate::manifest::Manifest;
 use crate::metadata::Header;
-use crate::patching::{Patch, place as put};
-use crate::spec::{Env, Spec, SpecText};
-use crate::{Cluster, Evidence, Gap, Request};
+use crate::object::{Content, Doubt, Extent};
+use crate::observation::{Evidence, Gap};
+use crate::patching::Patch;
+use crate::redaction::{Redactor, Removed};
+use crate::spec::Spec;
 
-impl Cluster {
-    pub(super) fn rebuild(&self, request: &Request<'_>, place: Place<'_>) -> Result<Draft, Misfit> {
-        let event = request.event;
-        let known = self.tracked(place).filter(|_| !request.creates());
+impl Drafter<'_> {
+    /// The object after a create, update or patch.
+    pub(super) fn draft(&self) -> Result<Draft, Misfit> {
+        let response = self.request.response().map(|text| self.body(text));
+        let response = response.transpose().map_err(|misfit| misfit.within("responseObject"))?;
+        if let Some(body) = response.as_ref().filter(|body| body.spec.is_some()) {
+            let mut draft = self.stored(body);
+            self.compare_with_request(&mut draft, &body.header).map_err(|misfit| misfit.within("requestObject"))?;
+            return Ok(draft);
+        }
+        let mut draft = self.rebuild()?;
+        if draft.evidence != Evidence::Metadata && self.env.may_mutate(self.request) {
+            draft.doubt(self.request, Gap::MutatingPolicy);
+        }
+        if let Some(body) = response.filter(|body| body.has_metadata) {
+            draft.take_header(&body.header);
+        }
+        draft.content.resource_version = self.request.position.version;
+        Ok(draft)
+    }
+
+    /// The object in state, as a start for a write that does not show all of it.
+    pub(super) fn unchanged(&self) -> Draft {
+        let mut content = self.known.map(|known| known.content.clone()).unwrap_or_default();
+        if self.known.is_some_and(|known| self.env.has_gap_after(known.written))
+            && let Some(template) = &mut content.template
+        {
+            template.doubt = Some(Doubt::Unseen("".into()));
+        }
+        Draft::unseen(self.request, content)
+    }
+
+    fn rebuild(&self) -> Result<Draft, Misfit> {
+        let event = self.request.event;
         let rebuilt = match (&event.request, event.verb) {
-            (Some(_), Verb::Patch) => Patch::read(request).map(|patch| self.patched(request, place, known, &patch)),
-            (Some(text), _) => self.replaced(request, place, text).map_err(|misfit| misfit.within("requestObject"))?,
+            (Some(_), Verb::Patch) => Patch::read(self.request).map(|patch| self.patched(&patch)),
+            (Some(text), _) => self.replaced(text).map_err(|misfit| misfit.within("requestObject"))?,
             (None, _) => None,
         };
         Ok(rebuilt.unwrap_or_else(|| {
-            let mut draft = Draft::unseen(request, known.map(|known| known.content.clone()).unwrap_or_default());
-            draft.doubt(
-                request,
-                match event.request {
-                    _ if event.truncated => Gap::Truncated,
-                    Some(_) => Gap::Patch,
-                    None => Gap::NoBody,
-                },
-            );
+            let gap = match event.request {
+                _ if event.truncated => Gap::Truncated,
+                Some(_) => Gap::Patch,
+                None => Gap::NoBody,
+            };
+            let mut draft = self.unchanged();
+            draft.doubt(self.request, gap);
             draft
         }))
     }
 
     /// A create or update. The server logs its body decoded, and so with API defaults.
-    fn replaced(&self, request: &Request<'_>, place: Place<'_>, text: &str) -> Result<Option<Draft>, Misfit> {
-        let body = self.body(text, place.kind)?;
-        if !body.has_spec() {
+    fn replaced(&self, text: &str) -> Result<Option<Draft>, Misfit> {
+        let (request, body) = (self.request, self.body(text)?);
+        if body.spec.is_none() {
             return Ok(None);
         }
-        let mut draft = self.read(request, place.kind, &body)?;
-        if place.kind == Kind::Pod {
-            if self.admit(&mut draft, request, place, Some(&body.header).filter(|_| request.creates())).is_err() {
+        let mut draft = self.read(&body);
+        let drops_pod_level = self.env.server.pod_level_gate.get() == Some(false);
+        if self.place.kind == Kind::Pod {
+            if self.admit(&mut draft, Some(&body.header).filter(|_| request.creates())).is_err() {
                 draft.doubt(request, Gap::Patch);
             }
-        } else if self.server.pod_level_gate == Some(false) || Webhooks::read(request.annotations()).changed_anything()
-        {
-            match self.settle(request, place, body::tree(text)?, request.creates()) {
+        } else if drops_pod_level || Webhooks::read(request.annotations()).changed_anything() {
+            match self.settle(body::tree(text)?, request.creates()) {
                 Some(settled) => draft = settled,
                 None => draft.doubt(request, Gap::Patch),
             }
         }
         if request.creates() {
-            // The server gives a new object its own UID, whatever the client sent.
-            (draft.content.uid, draft.content.due) = Default::default();
+            // The server sets these on a new object, whatever the client sent.
+            let content = &mut draft.content;
+            (content.uid, content.due, content.created, content.generation) = Default::default();
         }
         Ok(Some(draft))
     }
 
     /// Takes a whole object through defaulting and admission. None if it does not fit its kind.
-    fn settle(&self, request: &Request<'_>, place: Place<'_>, mut document: Value, creates: bool) -> Option<Draft> {
-        let (kind, mut mutations) = (place.kind, Vec::new());
+    fn settle(&self, mut document: Value, creates: bool) -> Option<Draft> {
+        let (request, kind, mut mutations) = (self.request, self.place.kind, Vec::new());
         let exact = kind == Kind::Pod
             || Webhooks::read(request.annotations()).apply(&mut document, kind.spec(), &mut mutations);
         let spec = document.pointer_mut(kind.spec())?;
         let asked_pod_level = spec["resources"].as_object().is_some_and(|sides| !sides.is_empty());
-        defaults::template(spec, self.rules());
-        if self.server.pod_level_gate == Some(false) {
+        defaults::template(spec, self.env.rules());
+        if self.env.server.pod_level_gate.get() == Some(false) {
             defaults::remove(spec, "resources");
         }
-        let text = document.to_string();
-        let mut draft = self.read(request, kind, &Body::read(&text, kind).ok()?).ok()?;
+        let mut draft = self.read(&Body::of(document, kind, self.env.settings.keep_env_values).ok()?);
         (draft.creates, draft.mutations) = (creates, mutations);
         if kind == Kind::Pod {
-            self.admit(&mut draft, request, place, None).ok()?;
+            self.admit(&mut draft, None).ok()?;
         }
-        draft.asked_pod_level = asked_pod_level;
+        draft.set_asked_pod_level(asked_pod_level);
         if !exact {
             draft.doubt(request, Gap::Patch);
         }
         Some(draft)
     }
 
-    fn patched(&self, request: &Request<'_>, place: Place<'_>, known: Option<&Tracked>, patch: &Patch) -> Draft {
-        let kind = place.kind;
-        let mut kept = Draft::unseen(request, known.map(|known| known.content.clone()).unwrap_or_default());
-        let fresh = known.is_some_and(|known| !known.adopted);
+    fn patched(&self, patch: &Patch) -> Draft {
+        let (request, kind, mut kept) = (self.request, self.place.kind, self.unchanged());
+        let fresh = self.known.is_some_and(|known| !known.adopted);
         let unhooked = !Webhooks::read(request.annotations()).changed_anything();
-        // Most patches scale, label or finalize, and the spec need not be unpacked for them.
+        // Most patches scale, label or finalize, and the PodSpec need not be unpacked for them.
         let outside = unhooked && patch.avoids(if kind == Kind::Pod { kind.spec() } else { kind.template() });
-        let before =
-            if outside { json!({"metadata": kept.content.metadata}) } else { document(kind, &kept.content, None) };
+        let manifest = Manifest::of_tracked(self.place, &kept.content);
+        let before = if outside { manifest.without_spec() } else { manifest.to_value() };
         let (mut after, mut managers) = (before.clone(), kept.content.managers.clone());
-        let fitted = self.patch(&mut after, patch, Some(kind), &mut managers, fresh).is_ok();
+        let fitted = self.env.patcher(Some(kind)).apply(&mut after, patch, &mut managers, fresh).is_ok();
         let mut rival =
             second_reading(kind, &before, patch).filter(|rival| spec_of(kind, rival) != spec_of(kind, &after));
         if !patch::is_plausible(spec_of(kind, &after)) {
@@ -108,32 +137,42 @@ impl Cluster {
         let unchanged =
             outside || (fitted && unhooked && kind == Kind::Pod && spec_of(kind, &after) == spec_of(kind, &before));
         // An apply can stand for an unknown object, although other managers may have added to it.
-        let is_whole = kept.content.form.is_some()
+        let is_whole = kept.content.template.is_some()
             || (matches!(patch, Patch::Apply { .. }) && patch::is_plausible(spec_of(kind, &after)));
-        let creates = request.creates() || (known.is_none() && !request.is_accepted());
+        let creates = request.creates() || (self.known.is_none() && !request.is_accepted());
         let same_env = env_names(spec_of(kind, &before)) == env_names(spec_of(kind, &after));
+        defaults::drop_nulls(&mut after);
         let header = Misfit::read_tree::<Header>(&after["metadata"]);
+        if outside && kind != Kind::Pod && kept.content.template.is_some() && !patch.avoids("/spec") {
+            let mut redactor = Redactor::new(self.env.settings.keep_env_values);
+            if let Some(Ok(spec)) = after.get_mut("spec").map(|spec| WorkloadSpec::of(spec.take(), kind, &mut redactor))
+            {
+                let content = &mut kept.content;
+                (content.replicas, content.rest) = (spec.replicas, spec.rest);
+                content.extent = content.extent.min(Extent::Requested);
+            }
+        }
 
-        let settled = (fitted && is_whole && !unchanged).then(|| self.settle(request, place, after, creates));
+        let settled = (fitted && is_whole && !unchanged).then(|| self.settle(after, creates));
         let Some(mut draft) = settled.flatten() else {
             // Keep the last known spec, and take what the patch did to the metadata.
             if let Ok(header) = header {
-                kept.take_header(&header, &self.settings.watched);
+                kept.take_header(&header);
                 kept.evidence = Evidence::Reconstructed;
             }
             kept.content.managers = managers;
             if !unchanged {
-                kept.changes_spec = request.is_accepted();
+                kept.changes_template = request.is_accepted();
                 kept.doubt(request, if is_whole { Gap::Patch } else { Gap::Unknown });
             }
             return kept;
         };
-        draft.asked_pod_level &= patch.sets(&format!("{}/resources", kind.spec()));
-        let rival = rival.and_then(|rival| self.settle(request, place, rival, creates)?.content.form);
-        self.carry_over(&mut draft, request, place, (&kept.content, patch), same_env);
-        if let (Some(form), Some(rival)) = (&mut draft.content.form, rival) {
+        draft.set_asked_pod_level(draft.asked_pod_level() && patch.sets(&format!("{}/resources", kind.spec())));
+        let rival = rival.and_then(|rival| self.settle(rival, creates)?.content.template);
+        self.carry_over(&mut draft, &kept.content, patch, same_env);
+        if let (Some(template), Some(rival)) = (&mut draft.content.template, rival) {
             let unseen = Doubt::Unseen(request.event.user.as_str().into());
-            form.doubt = Some(if form.doubt.is_some() { unseen } else { Doubt::Rival(rival.spec) });
+            template.doubt = Some(if template.doubt.is_some() { unseen } else { Doubt::Rival(rival.spec) });
             draft.gap = Some(Gap::Patch);
         }
         // What an unknown manager applied before the log began may have been removed by now.
@@ -145,65 +184,38 @@ impl Cluster {
     }
 
     /// Gives a patched object what the patch could not have told or changed.
-    fn carry_over(
-        &self,
-        draft: &mut Draft,
-        request: &Request<'_>,
-        place: Place<'_>,
-        (old, patch): (&Content, &Patch),
-        same_env: bool,
-    ) {
-        let (Some(form), Some(old_form)) = (&mut draft.content.form, &old.form) else { return };
+    fn carry_over(&self, draft: &mut Draft, old: &Content, patch: &Patch, same_env: bool) {
+        let (Some(template), Some(old_template)) = (&mut draft.content.template, &old.template) else { return };
         draft.content.due |= old.due;
-        draft.changes_spec = draft.env == Env::Mixed && place.kind != Kind::Pod;
-        if draft.env == Env::Redacted && same_env {
-            form.env = old_form.env;
+        if old.extent == Extent::Partial {
+            draft.content.extent = Extent::Partial;
+            draft.content.replicas.take_if(|_| old.replicas.is_none() && !patch.touches("/spec/replicas"));
         }
-        form.guessed |= old_form.guessed;
-        let inherited = match &old_form.doubt {
+        draft.changes_template = draft.removed == Removed::Mixed && self.place.kind != Kind::Pod;
+        if draft.removed == Removed::Before && same_env {
+            template.digest = old_template.digest;
+        }
+        template.guessed |= old_template.guessed;
+        let inherited = match &old_template.doubt {
             // The other reading goes through this patch too, and is dropped if the server's answer rules it out.
-            Some(Doubt::Rival(rival)) => self
-                .repatched(request, place, old, rival, patch)
-                .filter(|spec| spec.id != form.spec.id)
-                .map(Doubt::Rival),
+            Some(Doubt::Rival(rival)) => {
+                self.repatched(old, rival, patch).filter(|spec| spec.id() != template.spec.id()).map(Doubt::Rival)
+            }
             unseen => unseen.clone(),
         };
-        form.doubt = form.doubt.take().or(inherited);
-        if form.guessed {
+        template.doubt = template.doubt.take().or(inherited);
+        if template.guessed {
             draft.forecast = None;
         }
     }
 
-    fn repatched(
-        &self,
-        request: &Request<'_>,
-        place: Place<'_>,
-        content: &Content,
-        spec: &Spec,
-        patch: &Patch,
-    ) -> Option<Arc<Spec>> {
-        let mut document = document(place.kind, content, Some(spec));
-        self.patch(&mut document, patch, Some(place.kind), &mut content.managers.clone(), false).ok()?;
-        patch::is_plausible(spec_of(place.kind, &document)).then_some(())?;
-        Some(self.settle(request, place, document, false)?.content.form?.spec)
+    fn repatched(&self, content: &Content, spec: &Spec, patch: &Patch) -> Option<Arc<Spec>> {
+        let kind = self.place.kind;
+        let mut document = Manifest::of_tracked(self.place, content).with_spec(spec);
+        self.env.patcher(Some(kind)).apply(&mut document, patch, &mut content.managers.clone(), false).ok()?;
+        patch::is_plausible(spec_of(kind, &document)).then_some(())?;
+        Some(self.settle(document, false)?.content.template?.spec)
     }
-}
-
-/// As much of the object as state has, optionally with another spec.
-fn document(kind: Kind, content: &Content, other: Option<&Spec>) -> Value {
-    let mut document = json!({"metadata": content.metadata});
-    let Some(form) = &content.form else { return document };
-    if kind != Kind::Pod {
-        put(
-            &mut document,
-            kind.template(),
-            json!({"metadata": {"labels": form.labels, "annotations": form.annotations}}),
-        );
-    }
-    let node = content.node.as_deref().unwrap_or_default();
-    let text = SpecText { spec: other.unwrap_or(&form.spec), token: &form.token, node }.to_string();
-    put(&mut document, kind.spec(), serde_json::from_str(&text).unwrap_or_default());
-    document
 }
 
 fn spec_of(kind: Kind, document: &Value) -> &Value {

@@ -2,73 +2,89 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use podtrail_kube::admission::{Mutation, Operation};
-use podtrail_kube::{CsiSource, Outline, Volume};
 
 use super::draft::Draft;
-use super::store::extend;
-use super::{Doubt, Form, Place, Tracked};
-use crate::cluster::Turn;
-use crate::forecast::Submission;
+use super::objects::Tracker;
+use crate::context::RequestContext;
+use crate::forecast::{Forecast, Submission};
 use crate::kind::Kind;
-use crate::spec::Spec;
-use crate::table::CLUSTER_WIDE;
-use crate::{
-    Cause, Change, Cluster, Evidence, Fact, Forecast, Gap, Object, Observer, Outcome, Pod, Request, Revision, SpecText,
-};
+use crate::manifest::Manifest;
+use crate::object::{Content, Doubt, Extent, Place, Template, Tracked};
+use crate::observation::{Change, Evidence, Fact, Gap, Object, Observer, Pod, Reason, Revision};
+use crate::request::{Cause, Outcome, Request};
+use crate::spec::{Spec, SpecText};
 
 /// What there is to tell.
 pub(super) struct Report<'a> {
     pub(super) change: Option<Change>,
+    pub(super) reason: Option<Reason>,
     pub(super) evidence: Evidence,
     pub(super) judge_spec: bool,
     pub(super) judge_metadata: bool,
     pub(super) draft: Option<&'a Draft>,
+    /// The object before the write.
+    pub(super) previous: Option<&'a Content>,
     pub(super) fact: Fact<'a>,
 }
 
 impl<'a> Report<'a> {
     /// Of a write. Without a change, only its metadata is judged.
     pub(super) fn of(draft: &'a Draft, change: Option<Change>) -> Self {
-        Self {
-            change,
-            evidence: draft.evidence,
-            judge_spec: change.is_some(),
-            judge_metadata: true,
-            draft: Some(draft),
-            fact: Fact::None,
-        }
+        let bare = Self::bare(Change::Updated, draft.evidence);
+        Self { change, judge_spec: change.is_some(), judge_metadata: true, draft: Some(draft), ..bare }
     }
 
     /// Of a step that has no spec.
     pub(super) fn bare(change: Change, evidence: Evidence) -> Self {
-        Self { change: Some(change), evidence, judge_spec: false, judge_metadata: false, draft: None, fact: Fact::None }
+        let (change, fact) = (Some(change), Fact::None);
+        Self {
+            change,
+            reason: None,
+            evidence,
+            judge_spec: false,
+            judge_metadata: false,
+            draft: None,
+            previous: None,
+            fact,
+        }
     }
 }
 
-impl Cluster {
-    /// Tells of an object that is in state, or about to be, on behalf of the turn's request.
-    pub(super) fn step(&self, turn: &mut Turn<'_>, place: Place<'_>, object: &mut Tracked, report: Report<'_>) {
-        let request = turn.request;
-        let named = if is_named(request, place) { turn.claim() } else { None };
-        self.step_for(&request.cause, named, turn.observer, place, object, report);
-    }
+/// Who is told, and of what event.
+pub(super) struct Audience<'a> {
+    pub(super) cause: &'a Cause<'a>,
+    /// The request, if the object is the one that it named.
+    pub(super) request: Option<&'a Request<'a>>,
+    pub(super) observer: &'a mut dyn Observer,
+}
 
-    /// Returns whether anything was told.
-    pub(super) fn step_for(
+impl<'a> Audience<'a> {
+    /// For the object at `place`, which the request may have named. A create by `generateName` does not spell it out.
+    pub(super) fn of<'r: 'a>(cx: &'a mut RequestContext<'r>, place: Place<'_>) -> Self {
+        let request = cx.request;
+        let is_named = request.event.object.resource == place.kind.names().1
+            && (request.name() == place.name || request.creates());
+        Self { cause: &request.cause, request: if is_named { cx.take_request() } else { None }, observer: cx.observer }
+    }
+}
+
+impl Tracker<'_> {
+    /// Tells of a step of an object that is in state, or about to be. Returns whether anything was told.
+    pub(super) fn step(
         &self,
-        cause: &Cause<'_>,
-        request: Option<&Request<'_>>,
-        observer: &mut dyn Observer,
+        audience: Audience<'_>,
         place: Place<'_>,
         object: &mut Tracked,
         report: Report<'_>,
     ) -> bool {
         let (change, judged) = (report.change, report.judge_spec);
-        object.sequence += u32::from(change.is_some());
-        let found = self.tell(cause, request, observer, place, object, report);
+        let counts = u32::from(change.is_some() && object.superseded.is_none());
+        object.sequence += counts;
+        let found = self.tell(audience, place, object, report);
         if change == Some(Change::Reevaluated) && found == object.reported {
-            object.sequence -= 1;
+            object.sequence -= counts;
             return false;
         }
         if judged {
@@ -78,151 +94,161 @@ impl Cluster {
         true
     }
 
-    /// Tells of an object that stays out of state.
-    pub(super) fn report(
+    /// Tells of an object, and gives the fingerprints of its findings.
+    pub(super) fn tell(
         &self,
-        turn: &mut Turn<'_>,
+        audience: Audience<'_>,
         place: Place<'_>,
         object: &Tracked,
         report: Report<'_>,
     ) -> Vec<u64> {
-        let request = turn.request;
-        self.tell(&request.cause, turn.claim(), turn.observer, place, object, report)
-    }
-
-    fn tell(
-        &self,
-        cause: &Cause<'_>,
-        request: Option<&Request<'_>>,
-        observer: &mut dyn Observer,
-        place: Place<'_>,
-        object: &Tracked,
-        report: Report<'_>,
-    ) -> Vec<u64> {
-        let (content, is_pod) = (&object.content, place.kind == Kind::Pod);
-        let form = content.form.as_ref().filter(|_| report.judge_spec);
-        let forecast = form.and_then(|form| {
-            let made = report.draft.and_then(|draft| draft.forecast.clone());
-            made.or_else(|| self.forecast(place, form, &form.spec, cause.outcome, report.evidence))
-        });
-        let rival = form.and_then(|form| match &form.doubt {
-            Some(Doubt::Rival(spec)) => self.forecast(place, form, spec, cause.outcome, report.evidence),
-            _ => None,
-        });
-        let judged = form.zip(forecast.as_deref());
+        let Audience { cause, request, observer } = audience;
+        let (env, content, is_pod) = (self.env, &object.content, place.kind == Kind::Pod);
+        let template = content.template.as_ref().filter(|_| report.judge_spec);
+        let forecast_of = |template, spec| self.forecast(place, content, template, spec, cause.outcome);
+        let made = report.draft.and_then(|draft| draft.forecast.clone());
+        let forecast = template.and_then(|template| made.or_else(|| forecast_of(template, &template.spec)));
+        let rival = template.and_then(|template| forecast_of(template, template.rival()?));
+        let judged = template.zip(forecast.as_deref());
         let node = content.node.as_deref().unwrap_or_default();
-        let placed = matches!(report.change, Some(Change::Scheduled)) || report.judge_spec;
-        let placement = content.form.as_ref().filter(|_| placed).zip(self.node_info(node));
-        let placement = placement.map(|(form, info)| (self.specs.outline(&form.spec), info));
+        let placed = report.change == Some(Change::Scheduled) || report.judge_spec;
+        let is_stale = report.draft.is_none() && env.has_gap_after(object.written);
 
-        let mut observation = self.observation(cause, request, object.identity(place));
-        observation.evidence = match report.evidence {
+        let mut seen = env.observation(cause, request, self.identity(place, object));
+        seen.evidence = match report.evidence {
             Evidence::Stored | Evidence::Reconstructed if !is_pod && report.judge_spec => Evidence::Template,
             evidence => evidence,
         };
-        observation.fact = match &placement {
-            Some((outline, info)) => Fact::Placed { node, info, outline, annotations: &content.metadata.annotations },
+        seen.fact = match content.template.as_ref().filter(|_| placed).zip(env.node_info(node)) {
+            Some((template, info)) => Fact::Placed {
+                node,
+                info,
+                outline: template.spec.outline(),
+                annotations: &content.metadata.annotations,
+            },
             None => report.fact,
         };
-        observation.revision = report.change.map(|change| Revision {
+        seen.revision = report.change.map(|change| Revision {
             change,
             sequence: object.sequence,
             node,
-            spec: judged.map(|(form, forecast)| (SpecText { spec: &form.spec, token: &form.token, node }, forecast)),
-            qos: judged.map(|(form, forecast)| form.qos.unwrap_or(forecast.qos)),
+            spec: judged.map(|(it, forecast)| (SpecText { spec: &it.spec, token: &it.token, node }, forecast)),
+            qos: judged.map(|(template, forecast)| template.qos.unwrap_or(forecast.qos)),
             mutations: report.draft.map_or(&[] as &[Mutation], |draft| &draft.mutations),
-            certain: judged.is_none_or(|(form, _)| form.doubt.is_none() && !form.guessed),
+            certain: judged.is_none_or(|(template, _)| template.doubt.is_none() && !template.guessed && !is_stale),
+            reason: report.reason,
+            replicas: judged.and(content.replicas),
+            generation: judged.and(content.generation),
         });
-        if !content.is_derived(place.kind) {
-            let asked_pod_level = report.draft.is_some_and(|draft| draft.asked_pod_level);
-            observation.metadata = Some(&content.metadata).filter(|_| report.judge_metadata);
-            observation.pod = judged.map(|(form, forecast)| Pod {
+        seen.written = judged.map(|_| Manifest::of_tracked(place, content).only_if(!is_stale));
+        let previous = report.previous.filter(|old| old.template.is_some() && request.is_some_and(Request::edits));
+        seen.previous = previous.map(|old| Manifest::of_tracked(place, old));
+        if content.is_judged(place.kind) {
+            seen.metadata = Some(&content.metadata).filter(|_| report.judge_metadata);
+            let admitted_at = if is_pod && object.id.is_some() { object.born } else { i64::MAX };
+            seen.pod = judged.map(|(template, forecast)| Pod {
                 forecast,
                 rival: rival.as_deref(),
-                doubtful: matches!(form.doubt, Some(Doubt::Unseen(_))),
+                doubtful: is_stale || matches!(template.doubt, Some(Doubt::Unseen(_))),
                 accepted: is_pod && cause.outcome != Outcome::Denied,
                 in_job: matches!(place.kind, Kind::Job | Kind::CronJob)
                     || content.metadata.controller().is_some_and(|owner| is_pod && owner.kind == "Job"),
-                labels: if is_pod { &content.metadata.labels } else { &form.labels },
-                annotations: if is_pod { &content.metadata.annotations } else { &form.annotations },
-                supplied: if is_pod { &form.supplied } else { &forecast.supplied },
-                dropped_resources: asked_pod_level && !self.has_pod_level(&form.spec),
-                volumes: self.csi_volumes(place.namespace, &forecast.outline),
-                namespace: self
-                    .namespaces
-                    .get(CLUSTER_WIDE, place.namespace)
-                    .filter(|kept| kept.whole)
-                    .map(|kept| &kept.metadata),
-                fleet: &self.fleet,
+                labels: if is_pod { &content.metadata.labels } else { &template.labels },
+                annotations: if is_pod { &content.metadata.annotations } else { &template.annotations },
+                supplied: if is_pod { &template.supplied } else { &forecast.supplied },
+                dropped_resources: template.asked_pod_level && !template.spec.has_pod_level_resources(),
+                volumes: env.csi_volumes(place.namespace, &forecast.outline),
+                namespace: env.namespaces.metadata_at(place.namespace, admitted_at),
+                fleet: &env.nodes.fleet,
             });
             if judged.is_some_and(|(_, forecast)| !forecast.complete) && report.change != Some(Change::Reevaluated) {
                 observer.miss(Gap::LimitRanges);
             }
         }
-        observer.observe(&observation, &object.reported)
+        observer.observe(&seen, &object.reported)
     }
 
     /// The pod that a template would give, or a pod that is past admission.
     fn forecast(
         &self,
         place: Place<'_>,
-        form: &Form,
+        content: &Content,
+        template: &Template,
         spec: &Arc<Spec>,
         outcome: Outcome,
-        evidence: Evidence,
     ) -> Option<Arc<Forecast>> {
         let is_pod = place.kind == Kind::Pod;
-        if is_pod && matches!(evidence, Evidence::Stored | Evidence::Snapshot) {
-            return Some(self.as_stored(spec, None, None));
+        if is_pod && content.extent == Extent::Stored {
+            return Some(Forecast::stored(spec, self.env.rules(), None, None));
         }
         let operation = if is_pod { Operation::Update } else { Operation::Template };
-        let accepted = is_pod && outcome != Outcome::Denied;
-        self.predict(Submission {
+        let (accepted, settled) = (is_pod && outcome != Outcome::Denied, !template.guessed);
+        let submission = Submission { spec, operation, calls: &[], metadata: None, accepted, settled };
+        self.env.admission(place.namespace).predict(submission).ok()
+    }
+
+    fn identity<'a>(&'a self, place: Place<'a>, object: &'a Tracked) -> Object<'a> {
+        let ((api_group, resource, kind), content) = (place.kind.names(), &object.content);
+        let metadata = Some(&content.metadata).filter(|it| content.template.is_some() || !it.labels.is_empty());
+        Object {
+            api_group,
+            resource,
+            kind,
             namespace: place.namespace,
-            spec,
-            operation,
-            calls: &[],
-            metadata: None,
-            accepted,
-            settled: !form.guessed,
-        })
-        .ok()
+            name: place.name,
+            uid: &content.uid,
+            labels: metadata.map(|metadata| &metadata.labels),
+            annotations: metadata.filter(|_| content.extent != Extent::Partial).map(|metadata| &metadata.annotations),
+            workload_labels: self.objects.workload_labels(place.namespace, content),
+            workload_kind: &object.lineage.workload_kind,
+            workload_name: &object.lineage.workload_name,
+            origin_user: &object.lineage.author,
+            template_id: object.lineage.template_id,
+            id: object.id,
+        }
     }
 
-    fn csi_volumes<'a>(&'a self, namespace: &str, outline: &'a Outline) -> Vec<(&'a str, &'a CsiSource)> {
-        let source = |volume: &'a Volume| match volume {
-            Volume::Inline(source) => Some(source),
-            Volume::Claim(claim) => {
-                let bound_to = &self.claims.get(namespace, claim)?.value.spec.volume_name;
-                self.volumes.get(CLUSTER_WIDE, bound_to)?.value.spec.csi.as_ref()
-            }
-            _ => None,
-        };
-        outline.volumes.iter().filter_map(|(name, volume)| Some((name.as_str(), source(volume)?))).collect()
-    }
-
-    /// Judges the templates of one namespace, or of all, against the cluster as it now is.
-    pub(crate) fn reevaluate_templates(&mut self, only: Option<&str>, cause: &Cause<'_>, observer: &mut dyn Observer) {
-        for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Pod) {
-            let namespaces =
-                only.map_or_else(|| self.objects[kind as usize].scopes(), |namespace| vec![namespace.into()]);
-            for namespace in namespaces
-                .iter()
-                .filter(|namespace| self.closing.get(CLUSTER_WIDE, namespace).is_none())
-                .cloned()
-                .collect::<Vec<_>>()
-            {
-                for name in self.objects[kind as usize].names(&namespace) {
+    /// Judges the templates of one namespace, or of all, against the cluster as it now is. With a `reason`, it judges
+    /// the pods that have not finished too.
+    pub(crate) fn reevaluate(
+        &mut self,
+        only: Option<&str>,
+        reason: Option<Reason>,
+        cause: &Cause<'_>,
+        observer: &mut dyn Observer,
+    ) {
+        let mut revised = HashSet::default();
+        for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Pod || reason.is_some()) {
+            let table = &self.objects.live[kind as usize];
+            let mut namespaces = only.map_or_else(|| table.scopes(), |namespace| vec![namespace.into()]);
+            namespaces.retain(|namespace| reason.is_some() || self.env.namespaces.phase(namespace).is_none());
+            for namespace in namespaces {
+                for name in self.objects.live[kind as usize].names(&namespace) {
                     let place = Place { kind, namespace: &namespace, name: &name };
-                    let judged = |known: &&Tracked| known.content.form.is_some() && !known.content.is_derived(kind);
-                    let Some(mut object) = self.tracked(place).filter(judged).cloned() else { continue };
-                    let report = Report {
-                        judge_spec: true,
-                        judge_metadata: true,
-                        ..Report::bare(Change::Reevaluated, Evidence::Template)
+                    let is_due = |known: &&Tracked| {
+                        let content = &known.content;
+                        let is_current =
+                            known.superseded.is_none() && !known.deleted_since && content.final_phase.is_none();
+                        is_current
+                            && !self.env.is_ahead(known.written)
+                            && content.template.is_some()
+                            && content.is_judged(kind)
                     };
-                    if self.step_for(cause, None, observer, place, &mut object, report) {
-                        self.objects[kind as usize].insert(&namespace, &name, Box::new(object));
+                    let Some(mut object) = self.objects.get(place).filter(is_due).cloned() else { continue };
+                    // A pod that lacks its template's new finding disproves it, but only by a revision.
+                    if kind == Kind::Pod && object.lineage.template_id.is_some_and(|id| revised.contains(&id)) {
+                        extend(&mut object.reported, vec![0]);
+                    }
+                    let evidence = match (kind, object.content.extent) {
+                        (Kind::Pod, Extent::Stored) => Evidence::Stored,
+                        (Kind::Pod, _) => Evidence::Reconstructed,
+                        _ => Evidence::Template,
+                    };
+                    let bare = Report::bare(Change::Reevaluated, evidence);
+                    let report = Report { judge_spec: true, judge_metadata: true, reason, ..bare };
+                    if self.step(Audience { cause, request: None, observer }, place, &mut object, report) {
+                        revised.extend(object.lineage.template_id.filter(|_| kind != Kind::Pod));
+                        self.objects.put(place, Box::new(object));
                     }
                 }
             }
@@ -230,28 +256,9 @@ impl Cluster {
     }
 }
 
-/// Whether the object is the one that the request named, which a create by `generateName` does not spell out.
-fn is_named(request: &Request<'_>, place: Place<'_>) -> bool {
-    request.event.object.resource == place.kind.names().1 && (request.name() == place.name || request.creates())
-}
-
-impl Tracked {
-    fn identity<'a>(&'a self, place: Place<'a>) -> Object<'a> {
-        let (api_group, resource, kind) = place.kind.names();
-        let labels = &self.content.metadata.labels;
-        Object {
-            api_group,
-            resource,
-            kind,
-            namespace: place.namespace,
-            name: place.name,
-            uid: &self.content.uid,
-            labels: Some(labels).filter(|_| self.content.form.is_some() || !labels.is_empty()),
-            workload_kind: &self.lineage.workload_kind,
-            workload_name: &self.lineage.workload_name,
-            origin_user: &self.lineage.author,
-            template_id: self.lineage.template_id,
-            id: self.id,
-        }
-    }
+/// Adds the fingerprints that are new.
+pub(super) fn extend(reported: &mut Vec<u64>, found: Vec<u64>) {
+    reported.extend(found);
+    reported.sort_unstable();
+    reported.dedup();
 }

@@ -1,12 +1,38 @@
 //! `podtrail recheck`.
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use crate::pipeline::Pipeline;
+use indicatif::HumanCount;
+use podtrail_kube::Version;
+
+use crate::pipeline::rules::RuleArgs;
+use crate::pipeline::{LakeArgs, Pipeline, without_input};
+use crate::sink::Sink;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    #[command(flatten)]
+    lake: LakeArgs,
+    #[command(flatten)]
+    rules: RuleArgs,
+    /// The API server's version, such as 1.31 [default: learnt from the log]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes_version: Option<Version>,
+}
 
-pub(crate) fn run(_: Args, _: Pipeline) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`podtrail recheck` is not built yet")
+pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
+    let run = without_input(&args.lake, Some(&args.rules), args.kubernetes_version.as_ref(), &pipeline)?;
+    let (mut clusters, mut revisions) = (0, 0);
+    Sink::change_each(&run, |shard| {
+        shard.recheck(true);
+        (clusters, revisions) = (clusters + shard.clusters().count() as u64, revisions + shard.tally().revisions);
+    })?;
+    writeln!(
+        std::io::stdout(),
+        "Clusters judged: {}. Objects with a new revision: {}.",
+        HumanCount(clusters),
+        HumanCount(revisions)
+    )?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -37,7 +37,7 @@ pub(crate) struct RunArgs {
     /// The API server's version, such as 1.31 [default: learnt from the log]
     #[arg(long, value_name = "VERSION")]
     kubernetes_version: Option<Version>,
-    /// The output of `kubectl get ns,nodes,limitranges,... -A -o json` (or yaml), as the state before the first event
+    /// The output of `kubectl get ns,nodes,limitranges,... -A -o json` (or yaml), as the cluster was when that ran
     #[arg(long, value_name = "FILE")]
     snapshot: Option<PathBuf>,
     /// How long to hold events back so that earlier ones can overtake them [default: 60s]
@@ -63,31 +63,49 @@ impl Run {
     }
 }
 
+/// The settings of a command that reads no events: the lake, the rules, and the pipeline file's clusters.
+pub(crate) fn without_input(
+    lake: &LakeArgs,
+    rules: Option<&RuleArgs>,
+    version: Option<&Version>,
+    pipeline: &Pipeline,
+) -> anyhow::Result<Run> {
+    let (settings, lake) = (Arc::new(settings(rules, version, pipeline)?), lake.location(pipeline));
+    Ok(Run { lake, settings, cluster_flag: None, cluster_key: pipeline.cluster.clone() })
+}
+
+/// The pipeline file's settings, but for its snapshots, under the flags for the rules and the version.
+fn settings(rules: Option<&RuleArgs>, version: Option<&Version>, pipeline: &Pipeline) -> anyhow::Result<Settings> {
+    let mut settings = Settings::default();
+    settings.keep_env_values = pipeline.keep_env_values;
+    rules.map_or(Ok(()), |rules| rules.apply(pipeline, &mut settings))?;
+    settings.every_cluster.kubernetes_version = version.or(pipeline.kubernetes_version.as_ref()).cloned();
+    for (name, written) in &pipeline.clusters {
+        let mut cluster = ClusterSettings::default();
+        if let Some(written) = written {
+            cluster.kubernetes_version = version.or(written.kubernetes_version.as_ref()).cloned();
+            cluster.aliases = written.aliases.iter().map(|alias| alias.value.clone()).collect();
+            cluster.allowed_unsafe_sysctls.clone_from(&written.allowed_unsafe_sysctls);
+        }
+        settings.clusters.insert(name.clone(), cluster);
+    }
+    Ok(settings)
+}
+
 impl RunArgs {
     /// Lays the flags over the pipeline file, and reads the snapshots that then apply.
     pub(crate) fn resolve(&self, pipeline: &Pipeline) -> anyhow::Result<Run> {
-        let flagged_snapshot = self.snapshot.as_deref().map(snapshot::read).transpose()?;
-        let overridden = |version: &Option<Version>, file: &Option<PathBuf>| {
-            let mut cluster = ClusterSettings::default();
-            cluster.kubernetes_version = self.kubernetes_version.as_ref().or(version.as_ref()).cloned();
-            cluster.snapshot = match (&flagged_snapshot, file) {
-                (None, Some(file)) => Some(snapshot::read(&pipeline.path(file))?),
-                (flagged, _) => flagged.clone(),
-            };
-            anyhow::Ok(cluster)
-        };
-        let mut settings = Settings::default();
+        let mut settings = settings(Some(&self.rules), self.kubernetes_version.as_ref(), pipeline)?;
         settings.max_disorder =
             self.max_disorder.or(pipeline.max_disorder).map_or(settings.max_disorder, |span| span.0);
-        settings.keep_env_values = pipeline.keep_env_values;
-        self.rules.apply(pipeline, &mut settings)?;
-        settings.every_cluster = overridden(&pipeline.kubernetes_version, &pipeline.snapshot)?;
-        for (name, written) in &pipeline.clusters {
-            let Some(written) = written else { continue };
-            let mut cluster = overridden(&written.kubernetes_version, &written.snapshot)?;
-            cluster.aliases = written.aliases.iter().map(|alias| alias.value.clone()).collect();
-            cluster.allowed_unsafe_sysctls.clone_from(&written.allowed_unsafe_sysctls);
-            settings.clusters.insert(name.clone(), cluster);
+        let read = |file: &Option<PathBuf>| file.as_ref().map(|file| snapshot::read(&pipeline.path(file))).transpose();
+        if let Some(file) = &self.snapshot {
+            settings.every_cluster.snapshot = Some(snapshot::read(file)?);
+        } else {
+            settings.every_cluster.snapshot = read(&pipeline.snapshot)?;
+            for (cluster, written) in settings.clusters.values_mut().zip(pipeline.clusters.values()) {
+                cluster.snapshot = written.as_ref().map_or(Ok(None), |written| read(&written.snapshot))?;
+            }
         }
         Ok(Run {
             lake: self.lake.location(pipeline),

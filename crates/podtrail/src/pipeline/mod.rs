@@ -19,9 +19,7 @@ use podtrail_kube::{Version, sysctl};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-#[allow(unused_imports)]
-pub(crate) use flags::LakeArgs;
-pub(crate) use flags::{Run, RunArgs};
+pub(crate) use flags::{LakeArgs, Run, RunArgs, without_input};
 pub(crate) use span::Span;
 
 use crate::logging;

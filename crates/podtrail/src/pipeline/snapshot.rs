@@ -11,7 +11,7 @@ use super::text;
 
 pub(super) fn read(path: &Path) -> anyhow::Result<Arc<Snapshot>> {
     let documents = text::read(path).and_then(|text| documents(&text));
-    let snapshot = documents.and_then(|documents| Snapshot::new(documents).map_err(anyhow::Error::msg));
+    let snapshot = documents.and_then(|documents| Ok(Snapshot::read(documents)?));
     snapshot.map(Arc::new).with_context(|| format!("snapshot {}", path.display()))
 }
 

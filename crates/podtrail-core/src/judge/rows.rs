@@ -1,0 +1,217 @@
+//! An observation as the rows of each table.
+
+use std::fmt;
+
+use podtrail_checks::{Checker, Finding};
+use podtrail_state::{Change, Object, Observation, Refusal, Revision};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::exceptions::Exception;
+use crate::tables::{
+    ClientColumns, EventColumns, FindingRow, Formatted, Id, NamespaceRevisionRow, ObservedColumns, RefusalRow,
+    RevisionRow, Rows, Texts, Time,
+};
+
+/// IDs and fingerprints are published and saved, so what goes into them must never change.
+pub(super) fn hash(seed: u128, parts: &[&str]) -> u128 {
+    let mut bytes = Vec::with_capacity(256);
+    bytes.extend(seed.to_le_bytes());
+    for part in parts {
+        bytes.extend((part.len() as u32).to_le_bytes());
+        bytes.extend(part.as_bytes());
+    }
+    xxh3_128(&bytes)
+}
+
+/// The `finding_id` of a finding on the revision with that `revision_id`.
+pub fn finding_id(revision_id: u128, finding: &Finding) -> u128 {
+    hash(revision_id, &[finding.check, &finding.container, &finding.field])
+}
+
+/// The `message` of a finding on an object.
+pub fn finding_message<'a>(object: &'a Object<'_>, finding: &'a Finding) -> impl fmt::Display + 'a {
+    fmt::from_fn(move |f| write!(f, "{}: {}.", Title(object), finding.cause))
+}
+
+pub(super) fn certainty(certain: bool) -> &'static str {
+    if certain { "certain" } else { "possible" }
+}
+
+pub(super) struct RowWriter<'a> {
+    pub(super) cluster: &'a str,
+    pub(super) seen: &'a Observation<'a>,
+    pub(super) rows: &'a mut Rows,
+}
+
+impl<'a> RowWriter<'a> {
+    fn event(&self) -> EventColumns<'a> {
+        let cause = self.seen.cause;
+        EventColumns { time: Time(cause.time), cluster: self.cluster, audit_id: &cause.audit_id, verb: &cause.verb }
+    }
+
+    fn client(&self) -> ClientColumns<'a> {
+        let event = self.seen.cause.event;
+        ClientColumns {
+            user_groups: event.filter(|event| event.groups().next().is_some()).map_or(Texts::None, Texts::Groups),
+            source_ip: event.map_or("", |event| event.source_ip()),
+            user_agent: event.map_or("", |event| &event.user_agent),
+        }
+    }
+
+    /// `revision` is the step in the object's life that the row belongs to, and its ID.
+    fn observed(&self, revision: Option<(&Revision<'_>, u128)>) -> ObservedColumns<'a> {
+        let (seen, cause, object) = (self.seen, self.seen.cause, &self.seen.object);
+        ObservedColumns {
+            event: self.event(),
+            api_group: object.api_group,
+            resource: object.resource,
+            kind: object.kind,
+            namespace: object.namespace,
+            name: object.name,
+            uid: object.uid,
+            workload_kind: object.workload_kind,
+            workload_name: object.workload_name,
+            user: &cause.user,
+            impersonator: &cause.impersonator,
+            origin_user: object.origin_user,
+            evidence: seen.evidence.as_str(),
+            labels: object.labels,
+            namespace_labels: seen.namespace_labels,
+            kubernetes_version: Formatted::of(seen.version),
+            podtrail_version: env!("CARGO_PKG_VERSION"),
+            revision_id: Id(revision.map(|(_, id)| id)),
+            template_id: Id(object.template_id),
+            object_id: Id(object.id),
+            sequence: revision.map(|(revision, _)| revision.sequence.into()),
+        }
+    }
+
+    pub(super) fn revision(&mut self, revision: &Revision<'_>, id: u128, checker: &Checker) {
+        let (seen, (text, forecast)) = (self.seen, revision.spec.unzip());
+        let [cpu_request_millis, cpu_limit_millis, memory_request_bytes, memory_limit_bytes] =
+            forecast.map_or([None; 4], |forecast| forecast.totals);
+        let [added_checks, disabled_checks] = [checker.added_checks(), checker.disabled_checks()]
+            .map(|checks| if checks.is_empty() || text.is_none() { Texts::None } else { Texts::List(checks) });
+        let row = RevisionRow {
+            observed: self.observed(Some((revision, id))),
+            change: revision.change.as_str(),
+            spec: Formatted::of(text.as_ref()),
+            qos_class: revision.qos.map_or("", |qos| qos.as_str()),
+            cpu_request_millis,
+            cpu_limit_millis,
+            memory_request_bytes,
+            memory_limit_bytes,
+            images: forecast.map_or(Texts::None, |forecast| Texts::List(&forecast.outline.images)),
+            node: revision.node,
+            // Admission does nothing to a template, whatever it will do to the pods.
+            mutations: forecast.map(|forecast| match seen.object.resource {
+                "pods" => &forecast.candidates[0].mutations,
+                _ => revision.mutations,
+            }),
+            certainty: certainty(revision.certain),
+            annotations: seen.object.annotations,
+            workload_labels: seen.object.workload_labels,
+            client: self.client(),
+            // What format 1 kept of an object is not the whole of it.
+            object: Formatted::of(seen.written.as_ref().filter(|_| seen.object.annotations.is_some())),
+            replicas: revision.replicas,
+            generation: revision.generation,
+            reason: revision.reason.map_or("", |reason| reason.as_str()),
+            added_checks,
+            disabled_checks,
+        };
+        self.rows.append(&row, text.map_or(0, |text| text.size()));
+    }
+
+    pub(super) fn finding(&mut self, finding: &Finding, id: u128, exception: Option<&Exception>, pass: i64) {
+        let (seen, cause) = (self.seen, self.seen.cause);
+        let Finding { check, container, field, value, .. } = finding;
+        let message = finding_message(&seen.object, finding);
+        let is_of_request = finding.is_incident() && check.starts_with("policy.");
+        let row = FindingRow {
+            observed: self.observed(seen.revision.as_ref().filter(|_| !is_of_request).zip(Some(id))),
+            finding_id: Id(Some(finding_id(id, finding))),
+            check_id: check,
+            severity: finding.severity.as_str(),
+            certainty: certainty(finding.certain),
+            outcome: cause.outcome.as_str(),
+            status_code: Some(cause.code.into()).filter(|code| *code != 0),
+            container,
+            field,
+            value,
+            message: Formatted::of(Some(&message)),
+            exception_id: exception.map_or("", |exception| &exception.id),
+            annotations: seen.object.annotations,
+            workload_labels: seen.object.workload_labels,
+            client: self.client(),
+            pass: Some(pass),
+        };
+        self.rows.append(&row, finding.cause.len());
+    }
+
+    pub(super) fn namespace_revision(&mut self, change: Change) {
+        let (seen, cause, object) = (self.seen, self.seen.cause, &self.seen.object);
+        let row = NamespaceRevisionRow {
+            event: self.event(),
+            kind: object.kind,
+            namespace: object.namespace,
+            name: object.name,
+            uid: object.uid,
+            user: &cause.user,
+            impersonator: &cause.impersonator,
+            client: self.client(),
+            change: change.as_str(),
+            evidence: seen.evidence.as_str(),
+            labels: seen.written.and(object.labels),
+            annotations: seen.written.and(object.annotations),
+            object: Formatted::of(seen.written.as_ref()),
+        };
+        self.rows.append(&row, 0);
+    }
+
+    pub(super) fn refusal(&mut self, refusal: &Refusal) {
+        let (seen, cause, object) = (self.seen, self.seen.cause, &self.seen.object);
+        let row = RefusalRow {
+            event: self.event(),
+            api_group: object.api_group,
+            resource: object.resource,
+            kind: object.kind,
+            namespace: object.namespace,
+            name: object.name,
+            workload_kind: object.workload_kind,
+            workload_name: object.workload_name,
+            user: &cause.user,
+            impersonator: &cause.impersonator,
+            origin_user: object.origin_user,
+            client: self.client(),
+            labels: object.labels,
+            workload_labels: object.workload_labels,
+            namespace_labels: seen.namespace_labels,
+            status_code: Some(cause.code.into()),
+            dry_run: refusal.dry_run,
+            refused_by: refusal.by,
+            refuser: &refusal.refuser,
+            reason: &refusal.reason,
+        };
+        self.rows.append(&row, refusal.reason.len());
+    }
+}
+
+/// Such as `Deployment shop/checkout`, or `A Pod of Deployment shop/checkout` for one without a name.
+struct Title<'a>(&'a Object<'a>);
+
+impl fmt::Display for Title<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Object { kind, resource, namespace, name, workload_kind, workload_name, .. } = *self.0;
+        let what = if kind.is_empty() { resource } else { kind };
+        match (name, namespace) {
+            ("", _) if !workload_name.is_empty() => {
+                write!(f, "A {what} of {workload_kind} {namespace}/{workload_name}")
+            }
+            ("", "") => write!(f, "Unnamed {what}"),
+            ("", _) => write!(f, "Unnamed {what} in {namespace}"),
+            _ if namespace.is_empty() || kind == "Namespace" => write!(f, "{what} {name}"),
+            _ => write!(f, "{what} {namespace}/{name}"),
+        }
+    }
+}

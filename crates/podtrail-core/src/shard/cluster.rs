@@ -1,0 +1,358 @@
+//! One cluster's events between their sources and its judge: held back, put in order, and believed or not.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use podtrail_audit::{Event, Micros, Reject};
+use serde::{Deserialize, Serialize};
+
+use super::arrival::{Arrival, SourceId};
+use super::context::Context;
+use super::jumps::Jump;
+use super::keys::WINDOW;
+use super::log::ClusterLog;
+use super::merge::{Merge, Moved};
+use super::time::{GAP, MINUTE, Track, UNKNOWN};
+use crate::tables::DAY;
+
+/// At the end of the input, a jump that nothing has confirmed is believed if it is no longer than this.
+const PAUSE: Micros = 60 * MINUTE;
+
+/// How far a cluster has come. This is a part of the lake's format.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Times {
+    /// The first believed time.
+    pub(super) earliest: Micros,
+    /// Every event that has been read and is before this has been applied. It goes back for a run of older events.
+    pub(super) clock: Micros,
+    /// The last believed time, likewise.
+    pub(super) latest: Micros,
+    /// Where the last replay into format 1 ended.
+    pub(super) replayed: Micros,
+    /// The end of a jump that was applied unconfirmed, if nothing has refuted it since. In a cluster that wakes up a
+    /// few events at a time, this is what the next ones confirm.
+    unconfirmed: Option<Micros>,
+}
+
+pub(super) struct ClusterQueue {
+    /// Its place in the shard.
+    index: usize,
+    pub(super) log: ClusterLog,
+    pub(super) times: Times,
+    held: BinaryHeap<Held>,
+    ahead: Jump,
+    behind: Jump,
+    /// The times that are skipped unseen, because the lake has no keys of them.
+    covered: Range<Micros>,
+    /// The last believed time that this process has read.
+    seen: Micros,
+    /// The shard's elapsed time when the cluster was last heard of.
+    heard: Micros,
+}
+
+struct Held {
+    /// The event's time, or its neighbour's if its own is not believed.
+    order: Micros,
+    key: u128,
+    event: Box<Event>,
+    bytes: usize,
+    source: SourceId,
+    position: u64,
+}
+
+impl ClusterQueue {
+    pub(super) fn new(index: usize, log: ClusterLog) -> Self {
+        let times =
+            Times { earliest: Micros::MAX, clock: UNKNOWN, latest: UNKNOWN, replayed: UNKNOWN, unconfirmed: None };
+        let (held, ahead, behind) = Default::default();
+        Self { index, log, times, held, ahead, behind, covered: 0..0, seen: UNKNOWN, heard: 0 }
+    }
+
+    pub(super) fn covers(&self, time: Micros) -> bool {
+        self.covered.contains(&time)
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.held.len() + self.waiting().count()
+    }
+
+    /// Whether it has been given a believed time by this process.
+    pub(super) fn has_events(&self) -> bool {
+        self.seen != UNKNOWN
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = &Arrival> {
+        self.ahead.arrivals().iter().chain(self.behind.arrivals())
+    }
+
+    /// Every event that has been read and is before this has been applied.
+    pub(super) fn applied_before(&self) -> Micros {
+        self.behind.span().map_or(self.times.clock, |(first, _)| first.min(self.times.clock))
+    }
+
+    pub(super) fn lowest_position(&self, source: SourceId) -> Option<u64> {
+        let held = self.held.iter().map(|held| (held.source, held.position));
+        let waiting = self.waiting().map(|arrival| (arrival.source, arrival.position));
+        held.chain(waiting).filter(|(from, _)| *from == source).map(|(_, position)| position).min()
+    }
+
+    fn is_ahead(&self, time: Micros, merge: &Merge) -> bool {
+        self.times.latest == UNKNOWN || time - self.times.latest > GAP.max(merge.max_disorder())
+    }
+
+    /// Takes the next arrival, and tells what that has moved.
+    #[inline]
+    pub(super) fn arrive(&mut self, arrival: Arrival, merge: &mut Merge, context: &mut Context) -> Moved {
+        let is_calm = self.ahead.span().is_none() && self.behind.span().is_none();
+        if is_calm && arrival.time >= self.times.clock && !self.is_ahead(arrival.time, merge) {
+            self.times.unconfirmed = None;
+            return self.believe(arrival, merge, context);
+        }
+        let (mut queue, mut moved) = (vec![arrival], Moved::Little);
+        while let Some(arrival) = queue.pop() {
+            let again = self.weigh(arrival, merge, context, &mut moved);
+            queue.extend(again.into_iter().rev());
+        }
+        moved
+    }
+
+    /// Decides whether to believe an arrival's time. Gives the arrivals that are to be weighed again because of it.
+    fn weigh(
+        &mut self,
+        mut arrival: Arrival,
+        merge: &mut Merge,
+        context: &mut Context,
+        moved: &mut Moved,
+    ) -> Vec<Arrival> {
+        let Arrival { time, source, key, .. } = arrival;
+        if self.is_ahead(time, merge) {
+            self.ahead.push(arrival);
+            let is_first = self.times.latest == UNKNOWN;
+            let follows = self.times.unconfirmed.is_some_and(|before| before < time && time - before <= DAY);
+            let is_confirmed =
+                follows || (is_first && self.ahead.has_pair(DAY)) || self.ahead.is_confirmed(merge.max_disorder());
+            return if is_confirmed {
+                self.jump_ahead(if is_first || follows { time - DAY } else { UNKNOWN }, merge, context)
+            } else {
+                Vec::new()
+            };
+        }
+        if time < self.times.clock {
+            arrival.event.take_if(|event| self.log.is_repeat(event, key, self.times.clock, context));
+            if arrival.event.is_none() && self.behind.span().is_none() && self.log.coverage.has(time) {
+                *moved = merge.reach(source, self.index, time).max(*moved);
+                return Vec::new();
+            }
+            self.behind.push(arrival);
+            return if self.behind.is_confirmed(merge.max_disorder()) {
+                self.jump_back(merge, context)
+            } else {
+                Vec::new()
+            };
+        }
+        // Another source may just be further on, unless it has stopped at a time that no log would reach.
+        let is_absurd = self.ahead.span().is_some_and(|(first, _)| first - time > DAY);
+        for wrong in self.ahead.take(|from| from == source || (is_absurd && merge.is_resting(from))) {
+            self.hold(wrong, time, merge, context);
+        }
+        for late in self.behind.take(|from| from == source || merge.is_resting(from)) {
+            self.hold_late(late, merge, context);
+        }
+        self.times.unconfirmed = None;
+        *moved = self.believe(arrival, merge, context).max(*moved);
+        let is_reached = self.ahead.span().is_some_and(|(first, _)| !self.is_ahead(first, merge));
+        if is_reached { self.ahead.take(|_| true) } else { Vec::new() }
+    }
+
+    /// Goes on from the first arrival of a jump that is not before `from`. Gives them, to be weighed again.
+    fn jump_ahead(&mut self, from: Micros, merge: &Merge, context: &mut Context) -> Vec<Arrival> {
+        let mut arrivals = self.ahead.take(|_| true);
+        for wrong in arrivals.drain(..arrivals.partition_point(|arrival| arrival.time < from)).collect::<Vec<_>>() {
+            self.hold(wrong, from, merge, context);
+        }
+        self.times.latest = arrivals.first().map_or(self.times.latest, |first| first.time);
+        self.times.unconfirmed = None;
+        arrivals
+    }
+
+    /// Goes back to the start of a run of older events. Gives them, to be weighed again.
+    fn jump_back(&mut self, merge: &mut Merge, context: &mut Context) -> Vec<Arrival> {
+        let mut arrivals = self.behind.take(|_| true);
+        let from = arrivals.get(arrivals.len() / 2).map_or(UNKNOWN, |middle| middle.time - DAY);
+        for late in arrivals.drain(..arrivals.partition_point(|arrival| arrival.time < from)).collect::<Vec<_>>() {
+            self.hold_late(late, merge, context);
+        }
+        if let Some(&Arrival { time, .. }) = arrivals.first() {
+            (self.times.clock, self.times.latest) = (time, time);
+            arrivals.iter().for_each(|arrival| merge.rewind(arrival.source, self.index, time));
+            self.log.coverage.begin_run();
+            self.log.judge.state.rewind(time - 1);
+            self.log.advance(time, context);
+        }
+        arrivals
+    }
+
+    #[inline(always)]
+    fn believe(&mut self, mut arrival: Arrival, merge: &mut Merge, context: &mut Context) -> Moved {
+        let Arrival { time, source, key, .. } = arrival;
+        arrival
+            .event
+            .take_if(|event| self.log.coverage.had(time) && self.log.is_repeat(event, key, self.times.clock, context));
+        let moved = merge.reach(source, self.index, time);
+        if self.times.clock == UNKNOWN && time >= self.times.latest - DAY {
+            self.times.earliest = self.times.earliest.min(time);
+        }
+        (self.times.latest, self.seen, self.heard) =
+            (self.times.latest.max(time), self.seen.max(time), merge.elapsed());
+        let expired = &mut merge[source].expired;
+        if let Some(place) = expired.iter().position(|(cluster, _)| *cluster == self.index) {
+            self.log.coverage.expire((expired.swap_remove(place).1, time));
+        }
+        if time >= self.times.earliest || self.times.clock != UNKNOWN {
+            self.log.coverage.note(time, arrival.event.as_deref());
+        }
+        self.hold(arrival, time, merge, context);
+        moved
+    }
+
+    /// Holds an event back until `order` is released.
+    fn hold(&mut self, arrival: Arrival, order: Micros, merge: &Merge, context: &mut Context) {
+        let Arrival { source, position, event: Some(event), key, .. } = arrival else { return };
+        let held = Held { order, key, bytes: event.size(), event, source, position };
+        if order < self.times.clock {
+            return self.apply(&held, merge, context);
+        }
+        context.held_bytes += held.bytes;
+        self.held.push(held);
+    }
+
+    /// Applies an event whose turn has passed.
+    fn hold_late(&mut self, arrival: Arrival, merge: &Merge, context: &mut Context) {
+        let time = arrival.time;
+        if self.log.coverage.is_near(time) {
+            self.log.coverage.note(time, arrival.event.as_deref());
+        }
+        self.hold(arrival, time, merge, context);
+    }
+
+    /// Applies the events that no source can still precede, and moves the clock as far as the log has come.
+    pub(super) fn release(&mut self, merge: &Merge, context: &mut Context) {
+        let Times { earliest, clock, latest, .. } = self.times;
+        if self.held.is_empty() && clock >= latest {
+            return;
+        }
+        let bound = merge.bound(self.index, Track { latest, heard: self.heard }).min(latest);
+        if bound < if clock == UNKNOWN { earliest } else { clock } {
+            return;
+        }
+        while self.held.peek().is_some_and(|next| next.order <= bound) {
+            self.release_one(merge, context);
+        }
+        self.advance(bound, context);
+    }
+
+    /// Applies the earliest event that is held back, if there is one.
+    pub(super) fn release_one(&mut self, merge: &Merge, context: &mut Context) -> bool {
+        let Some(held) = self.held.pop() else { return false };
+        context.held_bytes -= held.bytes;
+        // It can have been held back since before the clock went back.
+        self.times.latest = self.times.latest.max(held.order);
+        self.advance(held.order, context);
+        self.apply(&held, merge, context);
+        true
+    }
+
+    /// Stops waiting, and applies everything. `fallback` dates a snapshot that nothing else does.
+    pub(super) fn flush(&mut self, fallback: Micros, merge: &mut Merge, context: &mut Context) {
+        let mut queue = if self.behind.has_pair(DAY) { self.jump_back(merge, context) } else { Vec::new() };
+        for late in self.behind.take(|_| true) {
+            self.hold_late(late, merge, context);
+        }
+        // Where the whole input lies ahead, nothing in it speaks against the jump.
+        let is_alone = !self.has_events() && self.ahead.has_pair(DAY);
+        queue.extend(if is_alone { self.jump_ahead(UNKNOWN, merge, context) } else { self.ahead.take(|_| true) });
+        queue.sort_by_key(|arrival| (arrival.time, arrival.key));
+        let is_near = |latest: Micros, time: Micros| latest != UNKNOWN && time - latest <= PAUSE;
+        let mut queue = queue.into_iter().peekable();
+        while let Some(arrival) = queue.next_if(|arrival| is_near(self.times.latest, arrival.time)) {
+            self.believe(arrival, merge, context);
+        }
+        while self.release_one(merge, context) {}
+        self.advance(self.times.latest, context);
+        for Arrival { source, position, time, event, key } in queue {
+            self.times.unconfirmed = Some(time);
+            event.into_iter().for_each(|event| {
+                self.apply(&Held { order: time, key, event, bytes: 0, source, position }, merge, context)
+            });
+        }
+        self.log.settle(fallback, context);
+    }
+
+    fn advance(&mut self, now: Micros, context: &mut Context) {
+        // The judge first hears of a time that does not depend on how the events were batched.
+        if self.times.clock == UNKNOWN && self.times.latest != UNKNOWN {
+            self.times.clock = self.times.earliest;
+            self.log.advance(self.times.clock, context);
+        }
+        if now > self.times.clock {
+            if now.div_euclid(MINUTE) != self.times.clock.div_euclid(MINUTE) {
+                self.log.keys.expire(now);
+            }
+            self.times.clock = now;
+            self.log.advance(now, context);
+        }
+    }
+
+    fn apply(&mut self, held: &Held, merge: &Merge, context: &mut Context) {
+        let (time, clock) = (held.event.time, self.times.clock);
+        if self.log.is_repeat(&held.event, held.key, clock, context) {
+            return;
+        }
+        context.counts.late += u64::from(time < clock);
+        if let Err(error) = self.log.apply(&held.event, held.key, context) {
+            let reject = Reject { reason: error.to_string(), raw: None };
+            context.counts.rejected += 1;
+            context.output.rows.reject(time, &self.log.name, merge[held.source].name(), held.position, &reject);
+        }
+    }
+
+    /// Records that a replay has applied all that it read before the clock.
+    pub(super) fn cover_by_time(&mut self) {
+        self.times.replayed = self.times.replayed.max(self.times.clock.min(self.seen));
+    }
+
+    /// Without an archive there is no telling what was deleted since an older event, so all of those are skipped.
+    pub(super) fn load(&mut self, times: Times, has_archive: bool) {
+        self.times = times;
+        self.covered = if has_archive { times.earliest } else { UNKNOWN }..times.replayed.saturating_sub(WINDOW);
+    }
+}
+
+impl Held {
+    /// Of two copies of an event, the one that kept its bodies comes first.
+    fn rank(&self) -> (Micros, &str, u128, bool, SourceId, u64) {
+        (self.order, &self.event.audit_id, self.key, self.event.truncated, self.source, self.position)
+    }
+}
+
+impl Ord for Held {
+    /// Reversed, since a heap gives its greatest first.
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.order.cmp(&self.order).then_with(|| other.rank().cmp(&self.rank()))
+    }
+}
+
+impl PartialOrd for Held {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Held {
+    fn eq(&self, other: &Self) -> bool {
+        self.rank() == other.rank()
+    }
+}
+
+impl Eq for Held {}

@@ -1,0 +1,58 @@
+//! One request on its way through state.
+
+use crate::deletions::{Deletion, Deletions};
+use crate::kind::kind_of;
+use crate::observation::{Object, Observer};
+use crate::request::Request;
+
+pub(crate) struct RequestContext<'a> {
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) observer: &'a mut dyn Observer,
+    pub(crate) deletions: &'a mut Deletions,
+    /// Whether the object that the request named has been observed.
+    pub(crate) observed: bool,
+    /// Which templates may now give different findings.
+    pub(crate) outdated: Outdated,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Outdated {
+    None,
+    Namespace,
+    All,
+}
+
+impl<'a> RequestContext<'a> {
+    /// The request, the first time that it is asked for.
+    pub(crate) fn take_request(&mut self) -> Option<&'a Request<'a>> {
+        (!std::mem::replace(&mut self.observed, true)).then_some(self.request)
+    }
+
+    /// The object as the request named it.
+    pub(crate) fn object(&self) -> Object<'a> {
+        let named = &self.request.event.object;
+        let kind = kind_of(&named.api_group, &named.resource).unwrap_or_default();
+        Object {
+            api_group: &named.api_group,
+            resource: &named.resource,
+            kind,
+            namespace: self.request.namespace(),
+            name: &named.name,
+            uid: &named.uid,
+            workload_kind: kind,
+            workload_name: &named.name,
+            origin_user: &self.request.event.user,
+            ..Object::default()
+        }
+    }
+
+    /// The request's deletion of objects of that kind and name, in its namespace. Empty stands for all.
+    pub(crate) fn deletion(&self, kind: &str, name: &str) -> Deletion {
+        Deletion::of(kind, self.request.namespace(), name, self.request.position, &self.request.cause)
+    }
+
+    pub(crate) fn record(&mut self, deletion: Deletion) {
+        self.observer.deleted(&deletion);
+        self.deletions.record(deletion);
+    }
+}

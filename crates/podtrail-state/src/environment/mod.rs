@@ -1,0 +1,14 @@
+//! What admission and checks read besides the pod itself: the server, the nodes, the namespaces and what is in them.
+
+mod parts;
+mod server;
+mod store;
+mod write_namespace;
+mod write_node;
+mod write_supporting;
+
+pub(crate) use parts::{Environment, Phase};
+pub(crate) use server::Server;
+pub(crate) use write_namespace::{barred, fire_timers, write_namespace};
+pub(crate) use write_node::write_node;
+pub(crate) use write_supporting::{note_editor, write_supporting};

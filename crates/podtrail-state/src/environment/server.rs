@@ -1,0 +1,70 @@
+//! The cluster's clock, and its API server's version.
+
+use std::cell::Cell;
+
+use podtrail_audit::Micros;
+use podtrail_kube::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::request::{API_SERVER, Request};
+use crate::schedule::MINUTE;
+
+/// What is known of the cluster as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Server {
+    /// The cluster's clock. It goes back while older events are applied.
+    pub(crate) now: Option<Micros>,
+    /// Since when the log has no gap.
+    pub(crate) unbroken_since: Option<Micros>,
+    pub(crate) version: Option<Version>,
+    /// When a server of that version last spoke.
+    heard: Micros,
+    /// Whether a response has shown the PodLevelResources gate to be on or off.
+    pub(crate) pod_level_gate: Cell<Option<bool>>,
+    /// Those three as they were before the clock went back.
+    later: Option<(Version, Micros, Option<bool>)>,
+    /// Whether the log began with the cluster, or a snapshot had its nodes.
+    pub(crate) all_nodes_known: bool,
+    /// The digests of the last snapshots that were applied.
+    pub(crate) snapshots: Vec<u128>,
+    /// For a cluster from a lake of format 1, the time before which its deletions were not recorded.
+    pub(crate) migrated: Option<Micros>,
+}
+
+impl Server {
+    /// Learns the version from the server's own requests, and tells whether its release changed. During an upgrade old
+    /// and new servers speak in turn. The newest counts, until it has been silent for a while.
+    pub(crate) fn hear(&mut self, request: &Request<'_>) -> bool {
+        let (event, time) = (request.event, request.position.time);
+        let agent = Some(&*event.user_agent).filter(|_| event.user == API_SERVER);
+        let Some(version) = agent.and_then(|agent| Version::of_user_agent(agent, "kube-apiserver")) else {
+            return false;
+        };
+        if self.now.is_some_and(|now| now < self.heard) {
+            let known = self.version.clone().map(|known| (known, self.heard, self.pod_level_gate.get()));
+            self.later = self.later.take().or(known);
+        } else if time < self.heard || (self.version.as_ref() > Some(&version) && time - self.heard < 5 * MINUTE) {
+            return false;
+        }
+        let changed = self.version.as_ref().map(Version::release) != Some(version.release());
+        if changed && self.version.is_some() {
+            self.pod_level_gate.set(None);
+        }
+        (self.version, self.heard) = (Some(version), time);
+        changed
+    }
+
+    /// When the version that was set aside holds again.
+    pub(crate) fn next_due(&self) -> Option<Micros> {
+        self.later.as_ref().map(|(_, heard, _)| *heard)
+    }
+
+    /// Takes back the version that was set aside, if its time has come, and tells whether the release changed.
+    pub(crate) fn catch_up(&mut self, now: Micros) -> bool {
+        let Some((version, heard, gate)) = self.later.take_if(|(_, heard, _)| *heard <= now) else { return false };
+        let changed = self.version.as_ref().map(Version::release) != Some(version.release());
+        (self.version, self.heard, self.pod_level_gate) = (Some(version), heard, gate.into());
+        changed
+    }
+}

@@ -1,0 +1,274 @@
+//! Writes to the objects that bear on pods without having a pod spec: LimitRanges, quotas, storage and the like.
+
+use compact_str::{CompactString, CompactStringExt};
+use podtrail_audit::Verb;
+use podtrail_kube::Misfit;
+
+use super::parts::Environment;
+use super::store::{Store, Written};
+use crate::context::{Outdated, RequestContext};
+use crate::deletions::{Deletion, Sighting};
+use crate::kind::Resource;
+use crate::manifest::Manifest;
+use crate::metadata::differ;
+use crate::object::Stored;
+use crate::observation::{Change, Evidence, Fact, Object, Observation};
+use crate::request::Request;
+use crate::resources::{Service, Supporting, WithSpec};
+use crate::schedule::MINUTE;
+use crate::table::CLUSTER_WIDE;
+
+/// Where a kind is in the environment.
+pub(super) struct Access<T> {
+    pub(super) store: fn(&Environment) -> &Store<T>,
+    pub(super) store_mut: fn(&mut Environment) -> &mut Store<T>,
+}
+
+macro_rules! access {
+    ($($path:ident).+) => {
+        &Access { store: |it| &it.$($path).+, store_mut: |it| &mut it.$($path).+ }
+    };
+}
+pub(super) use access;
+
+/// Adds to the observation of a whole object what there is to judge of it, given what was known before.
+pub(super) type Describe<T> = for<'a> fn(&'a Environment, &'a Written<T>, Option<&'a Stored<T>>, &mut Observation<'a>);
+
+pub(crate) fn write_supporting(
+    env: &mut Environment,
+    cx: &mut RequestContext<'_>,
+    resource: Resource,
+) -> Result<(), Misfit> {
+    if !cx.request.event.object.subresource.is_empty() {
+        return Ok(());
+    }
+    let storage: Describe<WithSpec<_>> = |_, written, _, seen| seen.fact = Fact::Storage(&written.stored.value.spec);
+    match resource {
+        Resource::LimitRange => {
+            note_policy_deleted(env, cx, &env.supporting.limit_ranges);
+            if cx.request.is_admitted() {
+                cx.outdated = cx.outdated.max(Outdated::Namespace);
+            }
+            let ranges = &env.supporting.limit_ranges;
+            end_limit_ranges(env, cx, &deleted_by(cx.request, ranges));
+            write(env, cx, access!(supporting.limit_ranges), |env, written, known, seen| {
+                let (range, namespace) = (&written.stored.value.spec, seen.object.namespace);
+                let others = env.supporting.limit_ranges.known(namespace).filter(|(name, _)| *name != written.name);
+                seen.fact =
+                    Fact::LimitRange { range, others: others.map(|(name, other)| (name, &other.spec)).collect() };
+                describe_change(written, known, known.is_some_and(|known| known.value.spec != *range), seen);
+            })
+        }
+        Resource::Quota => {
+            note_policy_deleted(env, cx, &env.supporting.quotas);
+            write(env, cx, access!(supporting.quotas), |_, written, _, seen| {
+                seen.fact = Fact::Quota(&written.stored.value.spec)
+            })
+        }
+        Resource::Claim => write(env, cx, access!(supporting.claims), storage),
+        Resource::Volume => write(env, cx, access!(supporting.volumes), storage),
+        Resource::Account => write(env, cx, access!(supporting.accounts), |_, _, _, _| ()),
+        Resource::PriorityClass => write(env, cx, access!(supporting.priority_classes), |_, _, _, _| ()),
+        Resource::RuntimeClass => write(env, cx, access!(supporting.runtime_classes), |_, _, _, _| ()),
+        Resource::MutatingPolicy => write(env, cx, access!(supporting.mutating_policies), |_, _, _, _| ()),
+        Resource::MutatingPolicyBinding => write(env, cx, access!(supporting.mutating_bindings), |_, _, _, _| ()),
+        Resource::Service => check_service(env, cx),
+        Resource::Namespace | Resource::Node | Resource::Binding | Resource::Tracked(_) => Ok(()),
+    }
+}
+
+/// Judges a write and stores the result.
+pub(super) fn write<T: Supporting>(
+    env: &mut Environment,
+    cx: &mut RequestContext<'_>,
+    access: &Access<T>,
+    describe: Describe<T>,
+) -> Result<(), Misfit> {
+    let (request, scope, kind) = (cx.request, cx.request.namespace(), cx.object().kind);
+    if matches!(request.event.verb, Verb::Delete | Verb::DeleteCollection) {
+        delete(cx, (access.store_mut)(env));
+        return Ok(());
+    }
+    (access.store_mut)(env).set_aside_if_newer(scope, request.name(), request);
+    let known = (access.store)(env).get(scope, request.name());
+    let Some(mut written) = Written::of(request, known, env.patcher(None))? else { return Ok(()) };
+    let Written { name, stored, .. } = &written;
+    let labels = written.is_seen().then_some(&stored.metadata.labels);
+    let seen = Sighting { kind, namespace: scope, name, uid: &stored.uid, labels, position: request.position };
+    let ending = known.is_none().then(|| cx.deletions.ending(&seen).map(Deletion::time)).flatten();
+    if request.from_snapshot && (ending.is_some() || (access.store)(env).later.get(scope, name).is_some()) {
+        return Ok(());
+    }
+    let is_known = known.is_some() || written.stored.whole;
+    written.stored.reported = observe(env, cx, &written, known, |seen| {
+        if written.stored.whole {
+            describe(env, &written, known, seen);
+        }
+    });
+    if request.is_admitted() && !written.name.is_empty() {
+        let Written { name, stored, deleted, .. } = written;
+        let is_kept = deleted.is_none() && stored.value.is_worth_keeping(is_known, !stored.reported.is_empty());
+        let store = (access.store_mut)(env);
+        store.put(scope, &name, is_kept.then_some(stored));
+        if let Some(time) = ending.filter(|_| store.later.get(scope, &name).is_none()) {
+            store.later.insert(scope, &name, time, None);
+        }
+    }
+    Ok(())
+}
+
+fn delete<T>(cx: &mut RequestContext<'_>, store: &mut Store<T>) {
+    let (request, scope, kind) = (cx.request, cx.request.namespace(), cx.object().kind);
+    let names = deleted_by(request, store);
+    let uid = names.first().and_then(|name| store.get(scope, name)).map(|stored| stored.uid.clone());
+    names.iter().for_each(|name| store.put(scope, name, None));
+    let deletion = match (request.event.verb, request.selection()) {
+        _ if !request.is_admitted() => return,
+        (Verb::Delete, _) if !request.name().is_empty() => {
+            Deletion { uid: uid.unwrap_or_default(), ..cx.deletion(kind, request.name()) }
+        }
+        // The end of the namespace will stand for it.
+        _ if request.is_by_namespace_controller() => return,
+        (Verb::DeleteCollection, selection @ Some(_)) => Deletion { selection, ..cx.deletion(kind, "") },
+        _ => return,
+    };
+    cx.record(Deletion { cause: None, ..deletion });
+}
+
+/// The objects that a request deletes.
+fn deleted_by<T>(request: &Request<'_>, store: &Store<T>) -> Vec<CompactString> {
+    let (scope, time) = (request.namespace(), request.position.time);
+    match (request.event.verb, request.selection()) {
+        _ if !request.is_admitted() => Vec::new(),
+        (Verb::Delete, _) => {
+            let is_hit = |stored: &&Stored<T>| request.is_about(&stored.uid) == Some(true) || stored.written <= time;
+            store.get(scope, request.name()).filter(is_hit).map(|_| request.name().into()).into_iter().collect()
+        }
+        (Verb::DeleteCollection, Some(selection)) => {
+            let is_hit = |(name, stored): &(&str, &Stored<T>)| {
+                stored.written <= time && selection.selects(Some(&stored.metadata.labels), &[("metadata.name", name)])
+            };
+            store.objects.within(scope).filter(is_hit).map(|(name, _)| name.into()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Tells of the last step in the lives of some of the LimitRanges in the request's namespace.
+pub(super) fn end_limit_ranges(env: &Environment, cx: &mut RequestContext<'_>, names: &[CompactString]) {
+    let (request, namespace, kind) = (cx.request, cx.request.namespace(), "LimitRange");
+    for (name, stored) in
+        names.iter().filter_map(|name| Some((name, env.supporting.limit_ranges.get(namespace, name)?)))
+    {
+        let object = Object { resource: "limitranges", kind, namespace, name, uid: &stored.uid, ..Object::default() };
+        let mut seen = env.observation(&request.cause, None, object);
+        seen.namespace_change = Some(Change::Deleted);
+        cx.observer.observe(&seen, &[]);
+    }
+}
+
+/// Tells of the deletion of a LimitRange or quota, unless its namespace is going too or nothing was there.
+fn note_policy_deleted<T>(env: &Environment, cx: &mut RequestContext<'_>, store: &Store<T>) {
+    let (request, namespace) = (cx.request, cx.request.namespace());
+    let removes = match request.event.verb {
+        Verb::Delete => true,
+        Verb::DeleteCollection => {
+            !deleted_by(request, store).is_empty() || env.namespaces.seen_whole.get(CLUSTER_WIDE, namespace).is_none()
+        }
+        _ => false,
+    };
+    let teardown = request.is_by_namespace_controller() || env.namespaces.phase(namespace).is_some();
+    if removes && request.is_admitted() && !teardown {
+        let mut seen = env.observation(&request.cause, cx.take_request(), cx.object());
+        seen.fact = Fact::PolicyDeleted;
+        cx.observer.observe(&seen, &[]);
+    }
+}
+
+fn check_service(env: &Environment, cx: &mut RequestContext<'_>) -> Result<(), Misfit> {
+    if matches!(cx.request.event.verb, Verb::Create | Verb::Update | Verb::Patch)
+        && let Some(mut written) = Written::<WithSpec<Service>>::of(cx.request, None, env.patcher(None))?
+    {
+        // Its finalizers are judged only on objects that are kept, where each is reported once.
+        written.stored.metadata.finalizers.clear();
+        observe(env, cx, &written, None, |seen| seen.fact = Fact::Service(&written.stored.value.spec));
+    }
+    Ok(())
+}
+
+/// Returns what has now been reported of the object. A refusal is news each time.
+pub(super) fn observe<'a, 'r: 'a, T: Supporting>(
+    env: &'a Environment,
+    cx: &mut RequestContext<'r>,
+    written: &'a Written<T>,
+    known: Option<&Stored<T>>,
+    describe: impl FnOnce(&mut Observation<'a>),
+) -> Vec<u64> {
+    let (request, stored, named) = (cx.request, &written.stored, cx.object());
+    let metadata = written.is_seen().then_some(&stored.metadata);
+    let object = Object {
+        namespace: if named.kind == "Namespace" { &written.name } else { named.namespace },
+        name: &written.name,
+        workload_name: &written.name,
+        uid: &stored.uid,
+        labels: metadata.map(|metadata| &metadata.labels),
+        annotations: metadata.map(|metadata| &metadata.annotations),
+        ..named
+    };
+    let mut seen = env.observation(&request.cause, cx.take_request(), object);
+    (seen.evidence, seen.metadata) = (written.evidence, metadata);
+    describe(&mut seen);
+    seen.namespace_change.take_if(|_| !request.is_admitted());
+    let reported =
+        known.filter(|_| request.is_admitted() && !request.creates()).map_or(&[][..], |known| &known.reported);
+    let found = cx.observer.observe(&seen, reported);
+    if written.is_seen() { found } else { reported.to_vec() }
+}
+
+/// Gives the observation of a Namespace or LimitRange the whole object, and the step in its life if this is one.
+pub(super) fn describe_change<'a, T: Supporting + crate::manifest::HasSpec>(
+    written: &'a Written<T>,
+    known: Option<&'a Stored<T>>,
+    spec_differs: bool,
+    seen: &mut Observation<'a>,
+) {
+    let Object { kind, namespace, name, .. } = seen.object;
+    let (stored, event) = (&written.stored, seen.cause.event);
+    let creates = event.is_some_and(|event| event.verb == Verb::Create || event.code == 201);
+    let known = known.filter(|known| known.whole && !creates);
+    let differs = |known: &Stored<T>| {
+        spec_differs
+            || differ(&known.metadata.labels, &stored.metadata.labels)
+            || differ(&known.metadata.annotations, &stored.metadata.annotations)
+    };
+    let manifest = |stored| Manifest::of_stored(kind, namespace, name, stored);
+    seen.written = (stored.whole && written.evidence != Evidence::Metadata).then(|| manifest(stored));
+    seen.previous = known.filter(|_| seen.request.is_some_and(Request::edits)).map(manifest);
+    seen.namespace_change = match known {
+        _ if creates => Some(Change::Created),
+        Some(known) => differs(known).then_some(Change::Updated),
+        None if seen.request.is_some_and(|request| request.edits() && !request.is_by_system()) => Some(Change::Updated),
+        None => seen.written.map(|_| Change::Observed),
+    };
+}
+
+/// Remembers who edited a custom resource, for the ReplicaSets and pods that its controller is about to make.
+pub(crate) fn note_editor(env: &mut Environment, request: &Request<'_>) {
+    /// A controller acts within seconds, unless it is down.
+    const KEPT_FOR: i64 = 360 * MINUTE;
+    let (event, editors) = (request.event, &mut env.supporting.editors);
+    let object = &event.object;
+    if !request.is_admitted() || !object.subresource.is_empty() || object.name.is_empty() || request.is_by_system() {
+        return;
+    }
+    let key = [&object.api_group, "/", &object.name].concat_compact();
+    let mut edits = editors.remove(&object.namespace, &key).unwrap_or_default();
+    edits.retain(|(plural, user)| plural != &*object.resource || (event.verb != Verb::Delete && user != &*event.user));
+    if event.verb != Verb::Delete {
+        edits.truncate(3);
+        edits.insert(0, (object.resource.as_str().into(), event.user.as_str().into()));
+    }
+    if !edits.is_empty() {
+        editors.insert(&object.namespace, &key, request.position.time + KEPT_FOR, edits);
+    }
+}

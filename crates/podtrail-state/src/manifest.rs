@@ -1,0 +1,178 @@
+//! A whole object in the API's own shape, on demand.
+
+use std::fmt;
+use std::panic::RefUnwindSafe;
+
+use chrono::{DateTime, SecondsFormat};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cache::keyed_hash;
+use crate::metadata::Metadata;
+use crate::object::{Content, Doubt, Extent, Place, Stored};
+use crate::patching::place as put;
+use crate::spec::{Spec, SpecText};
+
+/// A whole object, without `status`, `managedFields` and credentials.
+///
+/// It is displayed as JSON. That of a pod or workload lacks the PodSpec, which is large and stands in a revision.
+#[derive(Clone, Copy, Debug)]
+pub struct Manifest<'a> {
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    uid: &'a str,
+    metadata: &'a Metadata,
+    spec: Source<'a>,
+    certain: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Source<'a> {
+    Tracked(Place<'a>, &'a Content),
+    Supporting(&'a dyn HasSpec),
+}
+
+/// What is kept of a kind that has a `spec` and no pod spec.
+pub(crate) trait HasSpec: fmt::Debug + Sync + RefUnwindSafe {
+    fn spec(&self) -> Value;
+}
+
+impl<T: Serialize + fmt::Debug + Sync + RefUnwindSafe> HasSpec for T {
+    fn spec(&self) -> Value {
+        serde_json::json!(self)["spec"].take()
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ObjectMeta<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    namespace: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    uid: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    generation: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    creation_timestamp: Option<String>,
+    #[serde(flatten)]
+    shared: &'a Metadata,
+}
+
+impl<'a> Manifest<'a> {
+    pub(crate) fn of_tracked(place: Place<'a>, content: &'a Content) -> Self {
+        Self {
+            kind: place.kind.name(),
+            namespace: place.namespace,
+            name: place.name,
+            uid: &content.uid,
+            metadata: &content.metadata,
+            spec: Source::Tracked(place, content),
+            certain: content.extent != Extent::Partial
+                && content
+                    .template
+                    .as_ref()
+                    .is_some_and(|it| !it.guessed && !matches!(it.doubt, Some(Doubt::Unseen(_)))),
+        }
+    }
+
+    /// For a kind of the core group.
+    pub(crate) fn of_stored(
+        kind: &'a str,
+        namespace: &'a str,
+        name: &'a str,
+        stored: &'a Stored<impl HasSpec>,
+    ) -> Self {
+        let (namespace, spec) = (if kind == "Namespace" { "" } else { namespace }, Source::Supporting(&stored.value));
+        Self { kind, namespace, name, uid: &stored.uid, metadata: &stored.metadata, spec, certain: stored.whole }
+    }
+
+    /// In doubt, unless `certain`.
+    pub(crate) fn only_if(self, certain: bool) -> Self {
+        Self { certain: self.certain && certain, ..self }
+    }
+
+    /// Whether the log leaves no doubt of it, but for its [`Self::rival`]. One from a lake of format 1 is in doubt until its next body.
+    pub fn is_certain(&self) -> bool {
+        self.certain
+    }
+
+    /// Its labels, annotations and finalizers.
+    pub fn metadata(&self) -> &'a Metadata {
+        self.metadata
+    }
+
+    /// A pod's spec, or that of a workload's template before any admission.
+    pub fn pod_spec(&self) -> Option<&'a Spec> {
+        let Source::Tracked(_, content) = self.spec else { return None };
+        content.template.as_ref().map(|template| &*template.spec)
+    }
+
+    /// Equal, within one process, for objects that differ only as replicas do: in their name, UID, time of creation,
+    /// node and the name of their token volume.
+    pub fn shared_id(&self) -> u128 {
+        let shared = (self.kind, self.namespace, self.metadata, self.pod_spec().map(Spec::id));
+        match self.spec {
+            Source::Tracked(_, content) => keyed_hash((shared, content.generation, content.replicas, &content.rest)),
+            Source::Supporting(value) => keyed_hash((shared, self.name, value.spec().to_string())),
+        }
+    }
+
+    /// The whole of it, with its PodSpec.
+    pub fn to_value(&self) -> Value {
+        match self.spec {
+            Source::Tracked(_, Content { template: Some(template), .. }) => self.with_spec(&template.spec),
+            _ => self.without_spec(),
+        }
+    }
+
+    /// The whole of it if its last patch was a JSON merge patch, and not the likelier strategic one.
+    pub fn rival(&self) -> Option<Value> {
+        let Source::Tracked(_, content) = self.spec else { return None };
+        Some(self.with_spec(content.template.as_ref()?.rival()?))
+    }
+
+    /// What is displayed.
+    pub(crate) fn without_spec(&self) -> Value {
+        serde_json::from_str(&self.to_string()).unwrap_or_default()
+    }
+
+    /// A pod or workload, with that PodSpec.
+    pub(crate) fn with_spec(&self, spec: &Spec) -> Value {
+        let mut object = self.without_spec();
+        if let Source::Tracked(place, content) = self.spec {
+            let token = content.template.as_ref().map_or("", |template| &template.token);
+            let text = SpecText { spec, token, node: content.node.as_deref().unwrap_or_default() }.to_string();
+            put(&mut object, place.kind.spec(), serde_json::from_str(&text).unwrap_or_default());
+        }
+        object
+    }
+}
+
+impl fmt::Display for Manifest<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, namespace, name, uid, metadata: shared, .. } = *self;
+        let (group, generation, created) = match self.spec {
+            Source::Tracked(place, content) => (place.kind.names().0, content.generation, content.created),
+            Source::Supporting(_) => ("", None, None),
+        };
+        let created = created.and_then(DateTime::from_timestamp_micros);
+        let creation_timestamp = created.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true));
+        let metadata = ObjectMeta { name, namespace, uid, generation, creation_timestamp, shared };
+        let (metadata, slash) =
+            (sonic_rs::to_string(&metadata).map_err(|_| fmt::Error)?, if group.is_empty() { "" } else { "/" });
+        write!(f, r#"{{"apiVersion":"{group}{slash}v1","kind":"{kind}","metadata":{metadata}"#)?;
+        match self.spec {
+            Source::Supporting(value) => write!(f, r#","spec":{}"#, value.spec())?,
+            Source::Tracked(_, Content { replicas: Some(replicas), rest, .. }) => {
+                let rest = rest.as_deref().filter(|rest| *rest != "{}").map_or(("", "}"), |rest| (",", &rest[1..]));
+                write!(f, r#","spec":{{"replicas":{replicas}{}{}"#, rest.0, rest.1)?;
+            }
+            Source::Tracked(_, Content { rest: Some(rest), .. }) => write!(f, r#","spec":{rest}"#)?,
+            Source::Tracked(..) => {}
+        }
+        f.write_str("}")
+    }
+}

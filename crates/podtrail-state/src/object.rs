@@ -1,0 +1,291 @@
+//! Objects as state keeps them. This is a part of the lake's format: add fields only with a default.
+
+use std::sync::Arc;
+
+use compact_str::{CompactString, CompactStringExt};
+use podtrail_audit::Micros;
+use podtrail_kube::{Labels, Qos};
+use serde::{Deserialize, Serialize};
+
+use crate::kind::Kind;
+use crate::metadata::{Metadata, chosen, differ};
+use crate::patching::Managers;
+use crate::request::Position;
+use crate::spec::Spec;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// An object that has no pod spec.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Stored<T> {
+    pub(crate) uid: CompactString,
+    pub(crate) resource_version: Option<u64>,
+    pub(crate) metadata: Metadata,
+    pub(crate) value: T,
+    /// False if only patches of it were seen, or a write to it was missed.
+    pub(crate) whole: bool,
+    pub(crate) written: Micros,
+    /// The fingerprints of its findings.
+    pub(crate) reported: Vec<u64>,
+    pub(crate) managers: Managers,
+}
+
+impl<T> Stored<T> {
+    pub(crate) fn position(&self) -> Position {
+        Position { time: self.written, version: self.resource_version }
+    }
+}
+
+/// Where a pod or workload is in state.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) namespace: &'a str,
+    pub(crate) name: &'a str,
+}
+
+impl<'a> Place<'a> {
+    /// Its name in a table that has several kinds.
+    pub(crate) fn key(self) -> CompactString {
+        [self.kind.name(), "/", self.name].concat_compact()
+    }
+
+    pub(crate) fn of_key(namespace: &'a str, key: &'a str) -> Option<Self> {
+        let mut parts = key.split('/');
+        Some(Self { kind: Kind::named(parts.next()?)?, namespace, name: parts.next()? })
+    }
+}
+
+/// A pod or workload.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Tracked {
+    /// None if it is not in state: refused, rehearsed or nameless.
+    pub(crate) id: Option<u128>,
+    /// How many revisions it has had.
+    pub(crate) sequence: u32,
+    /// Whether its creation was missed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) adopted: bool,
+    /// When it was first seen.
+    pub(crate) born: Micros,
+    pub(crate) written: Micros,
+    pub(crate) content: Content,
+    pub(crate) lineage: Lineage,
+    /// The fingerprints of its findings.
+    pub(crate) reported: Vec<u64>,
+    /// Some if it comes from old events, and its later life has been reported already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) superseded: Option<Box<Superseded>>,
+    /// Whether it comes from old events, and is known to have been deleted since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) deleted_since: bool,
+}
+
+/// What has been reported of an object's later life.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Superseded {
+    /// When it was first seen.
+    pub(crate) born: Micros,
+    /// When it was removed, if it has been.
+    pub(crate) removed: Option<Micros>,
+    /// Whether UIDs show that it is the same object, and not just the same name.
+    pub(crate) same_uid: bool,
+}
+
+impl Tracked {
+    /// Of its last write.
+    pub(crate) fn position(&self) -> Position {
+        Position { time: self.written, version: self.content.resource_version }
+    }
+
+    /// Its spec, and the other reading of a patch if there is one.
+    pub(crate) fn specs_mut(&mut self) -> impl Iterator<Item = &mut Arc<Spec>> {
+        self.content.template.iter_mut().flat_map(|Template { spec, doubt, .. }| {
+            let rival = if let Some(Doubt::Rival(rival)) = doubt { Some(rival) } else { None };
+            [spec].into_iter().chain(rival)
+        })
+    }
+
+    pub(crate) fn specs(&self) -> impl Iterator<Item = &Arc<Spec>> {
+        self.content.template.iter().flat_map(|template| [&template.spec].into_iter().chain(template.rival()))
+    }
+}
+
+/// The whole object, without `status`, `managedFields` and credentials.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Content {
+    pub(crate) uid: CompactString,
+    pub(crate) resource_version: Option<u64>,
+    /// As the last body showed it, plus one for each logged write since that raises it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) generation: Option<i64>,
+    /// `creationTimestamp`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) created: Option<Micros>,
+    pub(crate) metadata: Metadata,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) replicas: Option<i64>,
+    /// A workload's `spec` as JSON, but for its replicas and its PodSpec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) rest: Option<Arc<str>>,
+    /// None if no body has shown it.
+    #[serde(alias = "form")]
+    pub(crate) template: Option<Template>,
+    pub(crate) extent: Extent,
+    /// Some if the pod is bound; empty if the log does not say where.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) node: Option<CompactString>,
+    /// `Succeeded` or `Failed`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) final_phase: Option<CompactString>,
+    /// Whether it has been deleted and only finalizers hold it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) due: bool,
+    #[serde(skip_serializing_if = "Managers::is_empty")]
+    pub(crate) managers: Managers,
+}
+
+/// How well what lies outside the PodSpec is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Extent {
+    /// Its labels, and only some of its annotations and of its template's metadata: all that format 1 kept.
+    #[default]
+    Partial,
+    /// As its author wrote it, which may lack API defaults.
+    Requested,
+    /// As the server stored it.
+    Stored,
+}
+
+/// A pod's spec, or a workload's pod template.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Template {
+    pub(crate) spec: Arc<Spec>,
+    /// A digest of a workload's redacted values, if all have been seen at once since they last changed.
+    #[serde(alias = "env", skip_serializing_if = "is_default")]
+    pub(crate) digest: Option<u16>,
+    /// The end of the name of a pod's token volume.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) token: CompactString,
+    /// A workload's `template.metadata.labels`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) labels: Labels,
+    /// A workload's `template.metadata.annotations`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) annotations: Labels,
+    /// The containers that a pod's author wrote.
+    pub(crate) supplied: Arc<[String]>,
+    /// A pod's class, which never changes.
+    pub(crate) qos: Option<Qos>,
+    /// Whether its author asked for pod-level resources, if that needs telling.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) asked_pod_level: bool,
+    /// Whether a pod's LimitRange defaults are a guess.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) guessed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) doubt: Option<Doubt>,
+}
+
+/// Why the stored spec may differ from the one in state, until the next full body.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Doubt {
+    /// A patch could be read in two ways, and this is the other result.
+    Rival(Arc<Spec>),
+    /// This user made a write whose result is not known. Empty if the log has a gap instead.
+    Unseen(CompactString),
+}
+
+impl Template {
+    pub(crate) fn rival(&self) -> Option<&Arc<Spec>> {
+        if let Some(Doubt::Rival(rival)) = &self.doubt { Some(rival) } else { None }
+    }
+}
+
+impl Content {
+    /// Whether a full body would tell something new about the spec.
+    pub(crate) fn is_unsure(&self) -> bool {
+        self.template.as_ref().is_none_or(|template| template.doubt.is_some() || template.guessed)
+    }
+
+    pub(crate) fn doubt(&self) -> Option<&Doubt> {
+        self.template.as_ref()?.doubt.as_ref()
+    }
+
+    pub(crate) fn is_other_than(&self, uid: &str) -> bool {
+        !uid.is_empty() && !self.uid.is_empty() && self.uid != uid
+    }
+
+    /// Whether it only passes its owner's template on, as a Deployment's ReplicaSet and a CronJob's Job do.
+    pub(crate) fn is_derived(&self, kind: Kind) -> bool {
+        let owner = self.metadata.controller().and_then(|owner| owner.tracked_kind());
+        matches!((kind, owner), (Kind::ReplicaSet, Some(Kind::Deployment)) | (Kind::Job, Some(Kind::CronJob)))
+    }
+
+    /// Whether it speaks for its workload. Other controllers keep their old ReplicaSets too, with no replicas.
+    pub(crate) fn is_judged(&self, kind: Kind) -> bool {
+        let is_old = kind == Kind::ReplicaSet && self.replicas == Some(0) && self.metadata.controller().is_some();
+        !is_old && !self.is_derived(kind)
+    }
+
+    /// Whether annotations or a template's labels are not what they are in `new`, as far as they were known.
+    pub(crate) fn pairs_differ(&self, old: &Labels, new: (&Self, &Labels)) -> bool {
+        match (self.extent, new.0.extent) {
+            (Extent::Partial, Extent::Requested | Extent::Stored) => {
+                chosen(old).any(|(key, value)| new.1.get(key) != Some(value))
+            }
+            _ => differ(old, new.1),
+        }
+    }
+
+    /// Whether the two give the same pod, as far as is known.
+    pub(crate) fn has_template_of(&self, other: &Self) -> bool {
+        self.template.as_ref().zip(other.template.as_ref()).is_some_and(|(ours, theirs)| {
+            ours.spec.id() == theirs.spec.id()
+                && ours.digest.zip(theirs.digest).is_none_or(|(ours, theirs)| ours == theirs)
+                && !self.pairs_differ(&ours.labels, (other, &theirs.labels))
+                && !self.pairs_differ(&ours.annotations, (other, &theirs.annotations))
+        })
+    }
+
+    /// Keeps what a new body does not tell.
+    pub(crate) fn inherit(&mut self, old: &Self) {
+        if self.uid.is_empty() {
+            self.uid.clone_from(&old.uid);
+        }
+        if self.managers.is_empty() {
+            self.managers.clone_from(&old.managers);
+        }
+        self.created = self.created.or(old.created);
+        self.node = self.node.take().or_else(|| old.node.clone());
+        self.final_phase = old.final_phase.clone().or(self.final_phase.take());
+        if let (Some(template), Some(old)) = (&mut self.template, &old.template) {
+            template.qos = template.qos.or(old.qos);
+            template.asked_pod_level |= old.asked_pod_level && old.spec.id() == template.spec.id();
+            if template.supplied.is_empty() {
+                template.supplied = old.supplied.clone();
+            }
+        }
+    }
+}
+
+/// Where an object comes from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Lineage {
+    pub(crate) workload_kind: CompactString,
+    pub(crate) workload_name: CompactString,
+    /// Who last changed its template. Empty if unknown.
+    pub(crate) author: CompactString,
+    pub(crate) template_id: Option<u128>,
+    /// For a StatefulSet, whose partitioned rollout makes pods from an older template too: each recent revision hash
+    /// with its template and author.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) revisions: Vec<(CompactString, Option<u128>, CompactString)>,
+}

@@ -1,0 +1,24 @@
+//! What a cluster's log does not say.
+
+use std::sync::Arc;
+
+use podtrail_kube::Version;
+
+use crate::snapshot::Snapshot;
+
+/// What a cluster's log does not say. Start from [`Settings::default`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The cluster's name.
+    pub name: String,
+    /// Overrides the version learnt from the log.
+    pub version: Option<Version>,
+    /// Its objects at one time. It is applied once, as soon as the log has caught up with it.
+    pub snapshot: Option<Arc<Snapshot>>,
+    /// Whether to keep literal `env` values.
+    pub keep_env_values: bool,
+    /// The annotations and labels to keep.
+    #[deprecated(note = "state keeps all of them")]
+    pub watched: Vec<String>,
+}

@@ -1,0 +1,40 @@
+//! `replay --fail-on`, which judges the input's events whether or not the lake had them already.
+
+use podtrail_checks::Severity;
+use podtrail_core::Shard;
+
+use crate::pipeline::Run;
+use crate::sink::archive_error;
+
+pub(crate) struct Gate {
+    least: Severity,
+    /// Judges the input on its own, where the lake's rows cannot speak for what is skipped: if they were written under
+    /// other rules, or if the input is a snapshot, of which an object that has not changed gives no row.
+    own: Option<Shard>,
+    has_logs: bool,
+}
+
+impl Gate {
+    pub(crate) fn new(least: Severity, run: &Run, shard: &mut Shard, has_logs: bool) -> Self {
+        shard.note_skipped();
+        let is_needed = shard.clusters().any(|cluster| cluster.has_other_rules || !has_logs);
+        Self { least, own: is_needed.then(|| Shard::new(run.settings.clone())), has_logs }
+    }
+
+    /// A shard that must be given the input too.
+    pub(crate) fn own_shard(&mut self) -> Option<&mut Shard> {
+        self.own.as_mut()
+    }
+
+    /// Whether the input, which `shard` has applied and committed, has a finding that fails it.
+    pub(crate) fn fails(self, shard: &Shard, run: &Run) -> anyhow::Result<bool> {
+        let has_skipped = shard.counts().duplicates + shard.counts().covered > 0 || !self.has_logs;
+        let own = self.own.filter(|_| has_skipped).and_then(|mut own| {
+            own.flush();
+            own.tally().worst
+        });
+        let fails = |worst: Option<Severity>| worst >= Some(self.least);
+        Ok(fails(shard.tally().worst.max(own))
+            || fails(shard.worst_skipped().map_err(|error| archive_error(error, &run.lake))?))
+    }
+}
