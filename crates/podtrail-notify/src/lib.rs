@@ -1,1 +1,22 @@
-//! Tells receivers of the violations that open and are resolved.
+//! Alerts: each violation once when it opens and once when it is resolved, and each incident.
+//!
+//! A round reads the lake once, works out what each [`Route`] has not been told, and puts that into the route's outbox
+//! in the lake. Delivery empties each outbox in order, and deletes a batch only when its [`Receiver`] has taken it. So
+//! a receiver that is down loses nothing and holds up no other, and a crash can only repeat a batch.
+
+mod alert;
+mod error;
+mod ledger;
+mod metrics;
+mod notifier;
+mod outbox;
+mod reading;
+mod receivers;
+mod route;
+mod storage;
+
+pub use error::Error;
+pub use metrics::Metrics;
+pub use notifier::{Delivery, Notifier};
+pub use receivers::{Endpoint, Receiver};
+pub use route::{Filter, Route};

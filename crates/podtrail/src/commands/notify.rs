@@ -1,12 +1,104 @@
 //! `podtrail notify`.
 
+use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use crate::pipeline::Pipeline;
+use anyhow::{Context, ensure};
+use podtrail_lake::Lake;
+use podtrail_notify::{Delivery, Endpoint, Filter, Metrics, Notifier, Receiver, Route};
+
+use super::query::analyst;
+use crate::pipeline::{LakeArgs, Pipeline, Span, alerts};
+use crate::sink::runtime;
+use crate::terminal::plain;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "Who is told of what is set under `alerts` in the pipeline file.")]
+pub(crate) struct Args {
+    /// Do one round and exit, with 2 if a receiver could not be reached
+    #[arg(long)]
+    once: bool,
+    /// How often to look for new commits
+    #[arg(long, value_name = "DURATION", default_value = "15s", conflicts_with = "once")]
+    interval: Span,
+    /// Serve /metrics, with the open violations, and /healthz and /readyz
+    #[cfg(feature = "kafka")]
+    #[arg(long, value_name = "ADDR", conflicts_with = "once")]
+    metrics_listen: Option<std::net::SocketAddr>,
+    #[command(flatten)]
+    lake: LakeArgs,
+}
 
-pub(crate) fn run(_: Args, _: Pipeline) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`podtrail notify` is not built yet")
+pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
+    let has_work = !pipeline.alerts.is_empty();
+    #[cfg(feature = "kafka")]
+    let has_work = has_work || args.metrics_listen.is_some();
+    ensure!(has_work, "there is nobody to tell: give --pipeline a file with `alerts`");
+    ensure!(args.interval.0 > Duration::ZERO, "--interval must be more than zero");
+    runtime().block_on(async {
+        let routes = pipeline
+            .alerts
+            .iter()
+            .map(|entry| route(entry, &pipeline).with_context(|| format!("the entry {:?} of `alerts`", entry.name)));
+        let routes = routes.collect::<anyhow::Result<_>>()?;
+        let (lake, metrics) = (Lake::open(&args.lake.location(&pipeline)).await?, Metrics::default());
+        let notifier = Notifier::new(lake.clone(), move || analyst(lake.clone(), &pipeline), routes, metrics.clone());
+        if args.once {
+            return tell(notifier.once().await?);
+        }
+        follow(&notifier, &args, &metrics).await?;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+fn route(entry: &alerts::Entry, pipeline: &Pipeline) -> anyhow::Result<Route> {
+    let endpoint = |http: &alerts::Http| {
+        let (url, token) = http.read(pipeline)?;
+        anyhow::Ok(Endpoint::new(&url, token.as_ref())?)
+    };
+    let receiver = match entry.receiver()? {
+        alerts::Receiver::Webhook(http) => Receiver::Webhook(endpoint(http)?),
+        alerts::Receiver::Alertmanager(http) => Receiver::Alertmanager(endpoint(http)?),
+        alerts::Receiver::Slack(http) => Receiver::Slack(endpoint(http)?),
+        #[cfg(feature = "kafka")]
+        alerts::Receiver::Kafka(kafka) => {
+            Receiver::Kafka(podtrail_kafka::Publisher::connect(&kafka.connection(pipeline)?)?)
+        }
+        #[cfg(not(feature = "kafka"))]
+        alerts::Receiver::Kafka(_) => anyhow::bail!("this podtrail was built without Kafka"),
+    };
+    let mut filter = Filter::default();
+    (filter.matcher, filter.min_severity) = (entry.matcher.clone(), entry.min_severity);
+    (filter.include_possible, filter.include_excepted) = (entry.include_possible, entry.include_excepted);
+    Ok(Route::new(entry.name.clone(), filter, receiver))
+}
+
+fn tell(deliveries: Vec<Delivery>) -> anyhow::Result<ExitCode> {
+    let mut code = ExitCode::SUCCESS;
+    for Delivery { route, sent, error, .. } in deliveries {
+        writeln!(std::io::stdout(), "{}: {sent} sent", plain(&route))?;
+        if let Some(error) = error {
+            crate::logging::fatal(&anyhow::Error::new(error).context(format!("alerts for {route:?} wait")));
+            code = ExitCode::from(2);
+        }
+    }
+    Ok(code)
+}
+
+#[cfg(feature = "kafka")]
+async fn follow(notifier: &Notifier, args: &Args, metrics: &Metrics) -> anyhow::Result<()> {
+    let (status, terminated) = (podtrail_kafka::Status::new(metrics.registry()), podtrail_kafka::terminated()?);
+    if let Some(address) = args.metrics_listen {
+        status.serve(address)?;
+    }
+    tokio::select! {
+        never = notifier.follow(args.interval.0, |ready| status.set_ready(ready)) => match never {},
+        () = terminated => Ok(()),
+    }
+}
+
+#[cfg(not(feature = "kafka"))]
+async fn follow(notifier: &Notifier, args: &Args, _: &Metrics) -> anyhow::Result<()> {
+    match notifier.follow(args.interval.0, drop).await {}
 }
