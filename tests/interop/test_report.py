@@ -1,117 +1,301 @@
-"""The report of the sample log in Chromium, with one user renamed to an attack."""
+"""The report in Chromium and Firefox, with its numbers held against SQL."""
 
-import json
-import shutil
+import re
 
+import browsers
+import duckdb
+import fleet
 import pytest
-from conftest import podtrail
-from playwright.sync_api import sync_playwright
+import zstandard
+from conftest import PROJECT, podtrail
+from selenium.webdriver import ActionChains, Keys
 
-HOSTILE = '"><img src=x onerror=alert(1)></script>'
-ROWS = "#violations tbody:visible"
+OPEN = "status = 'open' AND exception_id IS NULL"
+PIPELINE = """
+lake: lake
+checks: {pod_security: baseline}
+exceptions: [{id: tuning, check: "resource.*", namespace: sizing, reason: Sized by hand.}]
+"""
+EXPORTS = {
+    "violations": "SELECT *, coalesce(workload_labels['team'], namespace_labels['team'], namespace) AS team FROM violations",
+    "refusals": "SELECT cluster, audit_id, refused_by FROM refusals",
+    "incidents": "SELECT cluster, audit_id, exception_id FROM incidents",
+    "coverage": "SELECT cluster, kind FROM coverage",
+}
+
+
+class Lake:
+    def __init__(self, folder):
+        self.folder, self.database = folder, duckdb.connect()
+        (folder / "pipeline.yaml").write_text(PIPELINE)
+        with zstandard.open(PROJECT / "pipelines/sample.jsonl.zst", "rt", encoding="utf-8") as sample:
+            for cluster, log in fleet.logs(sample):
+                self.run("replay", "-", "--cluster", cluster, stdin=log)
+        # A debug build takes a while over the view, so it is asked once.
+        for name, sql in EXPORTS.items():
+            (folder / f"{name}.csv").write_text(self.run("query", sql, "--format", "csv"))
+            self.database.execute(
+                f"CREATE TABLE {name} AS FROM read_csv(?, all_varchar = true)", [str(folder / f"{name}.csv")]
+            )
+        self.whole = self.page("whole", "report")
+        self.dev = self.page("dev", "report", "--cluster", "dev")
+
+    def run(self, *arguments, stdin=None):
+        return podtrail(*arguments, "--pipeline", self.folder / "pipeline.yaml", stdin=stdin)
+
+    def page(self, name, *arguments):
+        self.run(*arguments, "--output", self.folder / f"{name}.html")
+        return (self.folder / f"{name}.html").as_uri()
+
+    def ask(self, sql):
+        return self.database.execute(sql).fetchall()
+
+    def count(self, condition, table="violations"):
+        return self.ask(f"SELECT count(*) FROM {table} t WHERE {condition}")[0][0]
 
 
 @pytest.fixture(scope="module")
-def lake(replay):
-    def rename(event):
-        return json.loads(json.dumps(event).replace('"username": "developer"', f'"username": {json.dumps(HOSTILE)}'))
-
-    lake = replay(default=rename)
-    podtrail("report", "--lake", lake, "--output", lake.with_name("report.html"))
-    return lake
+def lake(tmp_path_factory):
+    return Lake(tmp_path_factory.mktemp("fleet"))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+@pytest.fixture(scope="module", params=[browsers.chromium, browsers.firefox])
+def driver(request):
+    with request.param() as driver:
+        driver.script.add_preload_script(function_declaration=browsers.WATCH)
+        yield driver
 
 
 @pytest.fixture
-def page(browser, lake):
-    """The open report, which must load nothing else, raise no dialog and log no error."""
-    page, url, surprises = browser.new_page(offline=True), lake.with_name("report.html").as_uri(), []
-    page.on("request", lambda request: request.url.startswith(url) or surprises.append(request.url))
-    page.on("dialog", lambda dialog: (surprises.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda message: surprises.append(message.text))
-    page.on("pageerror", lambda error: surprises.append(error))
-    page.goto(url)
+def page(driver, lake):
+    """The whole lake's report, which must load nothing else and have no error. A dialog fails the next command."""
+    page = browsers.Page(driver)
+    page.resize(1280, 800)
+    page.open(lake.whole)
     yield page
-    page.close()
-    assert not surprises
+    assert page.run("return surprises") == []
 
 
-def count(lake, condition):
-    sql = f"SELECT count(*) AS n FROM violations WHERE {condition}"
-    return json.loads(podtrail("query", sql, "--lake", lake, "--format", "json"))["n"]
+def test_it_opens_in_two_seconds_with_fifty_thousand_open_violations(page, lake):
+    seconds = []
+    while len(seconds) < 5 and min(seconds, default=2) >= 2:
+        page.open(lake.whole)
+        seconds.append(page.run("return performance.now()") / 1000)
+    size = (lake.folder / "whole.html").stat().st_size
+    print(f"{page.driver.name}: {page.count()} open violations, {size / 1e6:.1f} MB, {min(seconds):.2f} s")
+    assert page.count() == lake.count(OPEN) > 50_000
+    assert min(seconds) < 2 and size < 5_000_000
 
 
-def column(page, number):
-    return page.locator(f"{ROWS} tr:first-child > :nth-child({number})").all_inner_texts()
+def test_the_address_gives_the_same_view_after_a_reload_elsewhere_and_back(page):
+    first = page.view()
+    page.choose(status="resolved")
+    resolved = page.view()
+    page.search("trial")
+    page.one("#violations thead [value=workload]").click()
+    page.all("#violations .pages button")[1].click()
+    page.all("#violations tbody button")[2].click()
+    page.run("document.querySelector('header a[href=\"#violations\"]').click()")
+    chosen = page.view()
+    assert first != resolved != chosen and page.details()["Finding"]
+
+    page.driver.refresh()
+    page.settle()
+    assert page.view() == chosen
+    for _ in ["section", "page", "sort", "search"]:
+        page.driver.back()
+    page.until(lambda: page.view() == resolved)
+    page.driver.back()
+    page.until(lambda: page.view() == first)
+    for _ in range(5):
+        page.driver.forward()
+    page.open(page.driver.current_url)
+    assert page.view() == chosen
+    page.until(lambda: abs(page.run("return document.querySelector('#violations').getBoundingClientRect().top")) < 50)
 
 
-def test_it_leads_with_what_to_fix_and_links_to_the_rows(page):
-    assert page.locator("h2").first.inner_text() == "Fix first"
-    link = page.locator("#first .more").first
-    link.click()
-    assert column(page, 3) == [link.get_attribute("data-check")] * int(link.inner_text().split()[1])
+def test_typing_a_cluster_gives_that_cluster(page, lake):
+    for cluster in ["prod", "dev"]:
+        page.search(cluster)
+        wanted = lake.count(f"{OPEN} AND cluster = '{cluster}'")
+        assert page.texts("#violations output") == [f"{wanted} open violations in cluster {cluster}"]
+    assert wanted == 0
+    page.search("PROD memory-limit")
+    assert page.count() == lake.count(f"{OPEN} AND cluster = 'prod' AND check_id LIKE '%memory-limit%'") > 0
 
 
-def test_filters_agree_with_sql(page, lake):
-    assert page.locator(ROWS).count() == count(lake, "status = 'open'") > 0
-    page.get_by_role("combobox", name="Severity").select_option(label="high and above")
-    assert page.locator(ROWS).count() == count(lake, "status = 'open' AND severity IN ('high', 'critical')") > 0
-    page.get_by_role("combobox", name="Severity").select_option(label="any")
-    page.get_by_role("combobox", name="Status").select_option("resolved")
-    assert page.locator(ROWS).count() == count(lake, "status = 'resolved'") > 0
+def test_each_choice_agrees_with_sql(page, lake):
+    conditions = [OPEN]
+    for name, value, condition in [
+        ("cluster", "production-eu", "cluster = 'production-eu'"),
+        ("team", "squad-3", "team = 'squad-3'"),
+        ("namespace", "product-10", "namespace = 'product-10'"),
+        ("severity", "medium", "severity IN ('medium', 'high', 'critical')"),
+        ("check", "resource.cpu-request-missing", "check_id = 'resource.cpu-request-missing'"),
+    ]:
+        before = page.count()
+        page.choose(**{name: value})
+        conditions.append(condition)
+        assert before > page.count() == lake.count(" AND ".join(conditions)) > 0
 
 
-def test_it_works_by_keyboard_alone(page):
-    def tab_to(selector):
-        for _ in range(40):
-            page.keyboard.press("Tab")
-            if page.locator(f"{selector}:focus").count():
-                return
-        pytest.fail(f"Tab never reached {selector}")
-
-    tab_to("input[type=search]")
-    page.keyboard.type("memory-limit-missing")
-    assert set(column(page, 3)) == {"resource.memory-limit-missing"}
-
-    tab_to("thead th:nth-child(5) button")
-    for descending in (True, False):
-        page.keyboard.press("Enter")
-        pods = [int(text) for text in column(page, 5)]
-        assert len(set(pods)) > 1 and pods == sorted(pods, reverse=descending)
-
-    page.get_by_role("searchbox").fill("checkout memory-limit-missing")
-    tab_to("tbody button")
-    page.keyboard.press("Space")
-    detail = page.locator(".detail:visible")
-    assert detail.locator("dt").all_inner_texts() == ["Finding", "Where", "Fix", "Author", "Seen"]
-    assert HOSTILE in detail.inner_text()
-    assert page.locator("button:focus").get_attribute("aria-expanded") == "true"
+def test_each_tile_agrees_with_sql_and_with_the_rows_that_it_leads_to(page, lake):
+    unrefused = "NOT EXISTS (FROM refusals r WHERE r.cluster = t.cluster AND r.audit_id = t.audit_id)"
+    tiles = [
+        ("violations", OPEN),
+        ("violations", f"{OPEN} AND severity IN ('high', 'critical')"),
+        ("violations", "status = 'resolved'"),
+        ("violations", "status = 'open' AND exception_id IS NOT NULL"),
+        ("refusals", "true"),
+        ("incidents", f"exception_id IS NULL AND {unrefused}"),
+    ]
+    for place, (table, condition) in enumerate(tiles, 1):
+        page.one(f".tiles > :nth-child({place})").click()
+        assert page.number(f".tiles > :nth-child({place}) b") == page.count(table) == lake.count(condition, table) > 0
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_text_and_plots_stand_out_in_each_theme(page, scheme):
-    def brightness(selector, name):
-        colour = page.locator(selector).first.evaluate(f"element => getComputedStyle(element).{name}")
-        return sum(map(int, colour.removeprefix("rgb(").removesuffix(")").split(","))) / 765
+def test_each_ranking_agrees_with_sql_and_with_the_table(page, lake):
+    columns = {"check": "check_id", "namespace": "namespace", "team": "team", "cluster": "cluster"}
+    for place, (name, column) in enumerate(columns.items(), 1):
+        wanted = lake.ask(
+            f"SELECT {column}, count(*) FROM violations WHERE {OPEN} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10"
+        )
+        drawn = page.texts(f"#trends .pair figure:nth-child({place}) text")
+        assert drawn == [text for value, count in wanted for text in (value, f"{count:,}")]
+        page.choose(**{name: wanted[-1][0]})
+        assert page.count() == wanted[-1][1]
+        page.choose(**{name: ""})
 
-    page.emulate_media(color_scheme=scheme)
-    ground = brightness("figure", "backgroundColor")
-    assert (ground < 0.5) == (scheme == "dark")
-    assert abs(brightness("body", "color") - ground) > 0.5
-    assert abs(brightness("svg text", "fill") - ground) > 0.4
-    assert abs(brightness("svg rect", "fill") - ground) > 0.25
-    assert page.locator("svg:visible").count() == 3
+
+def test_it_leads_with_what_to_fix_and_each_link_gives_the_rows_that_it_counts(page, lake):
+    assert page.texts("h2")[0] == "Fix first"
+    for link in page.all("#first .pair .more, #rules a"):
+        link.click()
+        assert page.count() == int(re.search(r"[\d,]+", link.text)[0].replace(",", ""))
+    assert "security.host-namespace" in page.texts("#rules b")
+
+    assert page.texts("#first h3").count("One fix for a whole cluster: sidecar.not-native") == 1
+    page.one("#cluster-wide .more").click()
+    ended = sum(int(text.split()[1]) for text in page.texts("#cluster-wide li .faint"))
+    assert ended == page.count() == lake.count(f"{OPEN} AND check_id = 'sidecar.not-native'")
+
+
+def test_refusals_are_all_counted_and_give_the_servers_reason(page, lake):
+    page.choose("refusals", cluster="prod")
+    assert page.count("refusals") == lake.count("cluster = 'prod'", "refusals") > 0
+    page.choose("refusals", cluster="staging")
+    assert page.column("workload", "refusals") == ["web", "typo"]
+    assert page.column("requests", "refusals") == ["22", "1"]
+    assert page.column("reason", "refusals")[1] == fleet.INVALID
+    page.one("#refusals tbody button").click()
+    assert page.details("refusals").items() >= {"Its name": "small", "User": fleet.CONTROLLER}.items()
+    assert re.search(
+        r"web in\s+staging / shop\s+refused 22 times.*exceeded quota", page.one("#outages").text, re.DOTALL
+    )
+    page.choose("incidents", cluster="staging")
+    assert page.count("incidents") == 0
+
+
+def test_the_plot_falls_to_nothing_where_all_was_fixed_and_shows_the_gap(page, lake):
+    page.open(lake.dev)
+    boxes = page.run("""return Array.from(document.querySelectorAll('#open .wide [fill="#000020"]'),
+        box => [box.x.baseVal.value, box.height.baseVal.value])""")
+    heights = [height for _, height in boxes]
+    falling = heights[heights.index(max(heights)) :]
+    assert falling == sorted(falling, reverse=True) and falling[-1] < max(heights) / 10
+    assert boxes[-1][0] < page.run("return document.querySelector('#coverage .wide rect:last-of-type').x.baseVal.value")
+    assert page.texts("#open figcaption .faint") == ["0 at the start, 0 at the end"]
+    resolved = lake.count("cluster = 'dev' AND status = 'resolved'")
+    assert page.texts("#changes .legend span") == [
+        f"{resolved} introduced",
+        "0 found already there",
+        f"{resolved} resolved",
+    ]
+    assert page.texts("#gaps li") == ["dev, from 2026-12-25 12:00 to 2026-12-25 14:00"]
+    assert len(page.all('#open .wide [fill="#000017"]')) == len(page.all('#coverage .wide [fill="#000016"]')) > 10
+
+
+def test_a_cluster_that_joins_is_no_outbreak(page, lake):
+    opened, found, resolved = (page.number(f"#changes [data-tone={tone}]") for tone in ["opened", "found", "resolved"])
+    assert found >= lake.count("cluster = 'production-eu'") > 100 * opened
+    assert resolved == lake.count("status = 'resolved'") and opened + found - resolved == lake.count(OPEN)
+    assert page.texts("#open figcaption .faint") == [f"0 at the start, {lake.count(OPEN):,} at the end"]
+    assert page.texts("#open .legend bdi") == ["production-eu", "prod", "staging", "dev"]
+    assert page.number("#coverage .legend") == lake.count("kind = 'gap'", "coverage")
+
+
+def test_sorting_or_filtering_goes_back_to_the_first_row(page, lake):
+    most = max(int(pods) for (pods,) in lake.ask(f"SELECT DISTINCT pods FROM violations WHERE {OPEN}"))
+    for act in [page.one("#violations thead [value=pods]").click, lambda: page.choose(cluster="prod")]:
+        page.all("#violations .pages button")[1].click()
+        assert page.texts("#violations .pages span")[0].startswith("Page 2 of")
+        act()
+        assert page.texts("#violations .pages span")[0].startswith("Page 1 of")
+        assert int(page.column("pods")[0]) == most
+        header, row = (page.one(f"#violations {part}").rect for part in ["thead", "tbody"])
+        assert abs(header["y"] + header["height"] - row["y"]) < 2
 
 
 @pytest.mark.parametrize("width", [340, 900, 1050])
-def test_nothing_overflows_a_narrow_screen(page, width):
-    page.set_viewport_size({"width": width, "height": 700})
-    page.locator(f"{ROWS} button").first.click()
-    assert page.locator(".detail:visible").count() == 1
-    assert page.evaluate("[...document.querySelectorAll('html, .card')].every(e => e.scrollWidth <= e.clientWidth)")
+def test_a_narrow_screen_gets_past_the_table_in_a_few_swipes_and_nothing_overflows(page, width):
+    page.resize(width, 700)
+    page.one("#violations tbody button").click()
+    assert page.one("#violations .detail").is_displayed()
+    assert page.one("#violations").rect["height"] < 5 * 700
+    assert len(page.all("#violations :is(a, button, input, select)")) < 40
+    assert page.run("return [...document.querySelectorAll('html, .card')].every(e => e.scrollWidth <= e.clientWidth)")
+
+
+def test_it_works_by_keyboard_alone_and_text_from_logs_stays_text(page):
+    def press(*keys):
+        ActionChains(page.driver).send_keys(*keys).perform()
+
+    def tab_to(selector):
+        for _ in range(40):
+            press(Keys.TAB)
+            if page.run("return document.activeElement.matches(arguments[0])", selector):
+                return
+        pytest.fail(f"Tab never reached {selector}")
+
+    tab_to("a[href='#violations']")
+    press(Keys.ENTER, Keys.TAB, "prod onerror memory-limit-missing")
+    assert set(page.column("check")) == {"resource.memory-limit-missing"}
+    tab_to("[name=sort][value=pods]")
+    for descending in (True, False):
+        press(Keys.ENTER)
+        pods = [int(text) for text in page.column("pods")]
+        assert len(set(pods)) > 1 and pods == sorted(pods, reverse=descending)
+    tab_to("tbody button")
+    press(Keys.SPACE)
+    assert page.details()["Introduced by"] == fleet.HOSTILE and not page.all("img")
+    assert page.run("return document.activeElement.ariaExpanded") == "true"
+
+
+def test_without_a_script_the_worst_rows_are_there(driver, lake):
+    """A sandboxed frame is how mail and ticket systems show an attachment."""
+    page, frame = browsers.Page(driver), lake.folder / "frame.html"
+    frame.write_text('<iframe sandbox="allow-same-origin" src="whole.html" width="1200" height="700"></iframe>')
+    page.open(frame.as_uri())
+    driver.switch_to.frame(0)
+    rows, form = page.all("#violations noscript dl"), page.one("#violations form")
+    shown = len(rows), rows[0].size["height"] > 0, form.size["height"]
+    driver.switch_to.default_content()
+    assert shown == (100, True, 0)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_and_plots_stand_out_in_each_theme(lake, scheme):
+    def brightness(selector, name):
+        colour = page.run(f"return getComputedStyle(document.querySelector(arguments[0])).{name}", selector)
+        return sum(map(int, re.findall(r"\d+", colour))) / 765
+
+    with browsers.chromium() as driver:
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        page = browsers.Page(driver)
+        page.open(lake.dev)
+        ground = brightness(".plots", "backgroundColor")
+        assert (ground < 0.5) == (scheme == "dark")
+        assert abs(brightness("body", "color") - ground) > 0.5
+        assert abs(brightness("svg text", "fill") - ground) > 0.4
+        assert abs(brightness('[fill="#000020"]', "fill") - ground) > 0.25

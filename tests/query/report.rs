@@ -1,5 +1,6 @@
 //! `podtrail report`, as text. tests/interop looks at it in a browser.
 
+use podtrail_query::{Backtest, BacktestRow};
 use serde_json::json;
 
 use crate::story::{MEMORY, SYSCTL, Story, assert_has, time};
@@ -38,16 +39,66 @@ fn flags_narrow_it() {
 }
 
 #[test]
-fn it_stays_under_five_megabytes_and_says_what_it_left_out() {
+fn a_team_is_a_label_of_the_workload_or_else_of_its_namespace() {
     let mut story = Story::default();
-    for index in 0..2100 {
-        story.step(0, &format!("w{index}"), "created").finds_with(MEMORY, json!({"message": "<".repeat(2000)}));
+    story.step(0, "inherits", "created").finds(MEMORY);
+    story.step(0, "overrides", "created").with("workload_labels", json!({"team": "data", "o'wner": "x"})).finds(MEMORY);
+    story.step(0, "unlabelled", "created").with("namespace", "lab").with("namespace_labels", ()).finds(MEMORY);
+    let lake = story.write();
+    let named = |flags: &[&str]| {
+        let page = lake.run(&[&["report", "--output", "-"], flags].concat());
+        ["inherits", "overrides", "unlabelled"].map(|name| page.contains(name))
+    };
+    assert_eq!(named(&["--team", "tills"]), [true, false, false]);
+    assert_eq!(named(&["--team", "lab"]), [false, false, true]);
+    assert_eq!(named(&["--team", "x", "--team-label", "o'wner"]), [false, true, false]);
+    assert_has(&lake.refuse(&["report", "--team", "dat"]), &["no team \"dat\". It has data"]);
+}
+
+#[test]
+fn the_plot_starts_from_what_was_open_and_has_room_for_any_number_of_clusters() {
+    let mut story = Story::default();
+    for cluster in 0..9 {
+        story.step(0, &format!("old{cluster}"), "created").with("cluster", format!("c{cluster}")).finds(MEMORY);
     }
-    story.step(0, "worst", "created").finds(SYSCTL);
-    let page = story.write().run(&["report", "--output", "-"]);
-    assert!(page.len() < 5_000_000);
-    assert_has(&page, &["of 2,101 violations"]);
-    assert!(page.split("<tbody").nth(1).unwrap().contains("worst"));
+    story.step(30, "old0", "deleted").with("cluster", "c0");
+    story.step(40, "new", "created").with("cluster", "c1").finds(MEMORY).finds(SYSCTL);
+    assert_has(
+        &story.write().run(&["report", "--output", "-", "--since", &time(24)]),
+        &["9 at the start, 10 at the end", "2 introduced", "1 resolved", "4 other clusters"],
+    );
+}
+
+#[test]
+fn long_texts_are_cut_and_an_empty_lake_has_a_page_too() {
+    let mut story = Story::default();
+    assert_has(&story.write().run(&["report", "--output", "-"]), &["no rows to report on", "There are no violations"]);
+    story.step(0, "web", "created").finds_with(MEMORY, json!({"message": "<".repeat(1_000_000)}));
+    assert!(story.write().run(&["report", "--output", "-"]).len() < 100_000);
+}
+
+#[test]
+fn a_backtest_counts_workloads_and_gives_no_all_clear_for_what_it_could_not_judge() {
+    let mut backtest = Backtest::default();
+    for (workload, check, running) in
+        [("<web>", "policy.a", true), ("<web>", "policy.b", true), ("gone", "policy.a", false)]
+    {
+        let row = backtest.rows.push_mut(BacktestRow::default());
+        (row.workload_name, row.check_id, row.running) = (workload.into(), check.into(), running);
+        row.namespace_labels.insert("owner".into(), "tills".into());
+    }
+    backtest.clear.push(("prod".into(), "lab".into()));
+    let page = |backtest: &Backtest| backtest.page("owner", chrono::Utc::now()).unwrap();
+    assert_has(
+        &page(&backtest),
+        &["Their workloads</span> <b>2<", "Still running</span> <b>1<", ">tills<", "<code>lab"],
+    );
+    assert!(!page(&backtest).contains("<web>") && !page(&backtest).contains("not judged"));
+    backtest.unjudged.push(("ingress-hosts".into(), "the lake keeps no ingresses".into()));
+    assert_has(
+        &page(&backtest),
+        &["ingress-hosts", "keeps no ingresses", "nothing of the policies that were not judged"],
+    );
 }
 
 #[test]

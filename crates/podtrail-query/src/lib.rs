@@ -34,7 +34,7 @@ pub use history::{Line, Object, Tone};
 pub use named::NamedQuery;
 pub use open::Selection;
 pub use recent::{Checkpoint, Recent};
-pub use report::{Report, Scope};
+pub use report::{Backtest, BacktestRow, Report, Scope};
 use session::{Listing, Place, Session};
 pub use time::parse_time;
 use today::Today;

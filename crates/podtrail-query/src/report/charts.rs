@@ -1,25 +1,43 @@
-//! The report's plots, as SVG.
+//! The plots, as SVG.
 //!
 //! Colours here are only names: the style sheet replaces each, so that a plot follows the light or dark theme.
 
-use chrono::DateTime;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
+use podtrail_checks::Severity;
 
-use super::facts::{Share, Timeline};
-use super::{clip, number};
+use super::text::{clip, number};
+use super::timeline::{Bar, Log, Timeline};
 use crate::error::{Error, Result};
+
+/// A plot over time is drawn twice: the class that shows each, and its width.
+pub(super) const WIDTHS: &[(&str, u32)] = &[("wide", 1080), ("narrow", 380)];
 
 const INK: RGBColor = RGBColor(0, 0, 0x10);
 const FAINT: RGBColor = RGBColor(0, 0, 0x11);
 const GRID: RGBColor = RGBColor(0, 0, 0x12);
+const OPENED: RGBColor = RGBColor(0, 0, 0x13);
+const FOUND: RGBColor = RGBColor(0, 0, 0x14);
+const RESOLVED: RGBColor = RGBColor(0, 0, 0x15);
+const GAP: RGBColor = RGBColor(0, 0, 0x16);
+const SHADE: RGBColor = RGBColor(0, 0, 0x17);
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+/// A part of a bar: its two ends, and its colour.
+type Part = (Range<i64>, RGBColor);
 
-fn severity(rank: usize) -> ShapeStyle {
-    RGBColor(0, 0, rank as u8 + 1).filled()
+fn severity(severity: Severity) -> RGBColor {
+    RGBColor(0, 0, severity as u8 + 1)
+}
+
+fn series(index: usize) -> RGBColor {
+    RGBColor(0, 0, 0x20 + index as u8)
 }
 
 /// Plotters draws type at four fifths of the size that it is given.
@@ -36,85 +54,109 @@ fn svg(width: u32, height: u32, draw: impl FnOnce(&Area<'_>) -> Drawn) -> Result
     Ok(text)
 }
 
-fn total<Bar>(shares: &[Share<Bar>]) -> u64 {
-    shares.iter().map(|share| share.count).sum()
+/// Each count after those before it.
+fn stacked(counts: impl IntoIterator<Item = (i64, RGBColor)>) -> Vec<Part> {
+    let parts = counts.into_iter().scan(0, |sum, (count, colour)| {
+        *sum += count;
+        Some((*sum - count..*sum, colour))
+    });
+    parts.collect()
 }
 
-/// Each share with the sum of those before it, and that sum with its own count.
-fn stacked<Bar>(shares: &[Share<Bar>]) -> impl Iterator<Item = (&Share<Bar>, u64, u64)> {
-    shares.iter().scan(0, |sum, share| {
-        *sum += share.count;
-        Some((share, *sum - share.count, *sum))
-    })
-}
+/// The three plots of a timeline have the same bars in the same places.
+impl Timeline {
+    /// What was open, stacked by cluster.
+    pub(super) fn open_plot(&self, width: u32) -> Result<String> {
+        self.columns(width, 200, true, |bar| stacked(bar.open.into_iter().zip((0..).map(series))))
+    }
 
-/// Columns of findings, stacked by severity.
-pub(super) fn over_time(timeline: &Timeline, width: u32) -> Result<String> {
-    let bars = || timeline.shares.chunk_by(|a, b| a.bar == b.bar);
-    let (first, last) = match &timeline.shares[..] {
-        [] => return Ok(String::new()),
-        [first, .., last] => (first.bar, last.bar),
-        [only] => (only.bar, only.bar),
-    };
-    let format = match timeline.seconds {
-        ..60 => "%H:%M:%S",
-        60..3600 => "%H:%M",
-        3600..86_400 => "%b %-d %Hh",
-        86_400..604_800 => "%b %-d",
-        _ => "%Y-%m-%d",
-    };
-    let label = |bar: &f64| {
-        let time = DateTime::from_timestamp((first + *bar as i64) * timeline.seconds, 0);
-        time.map(|time| time.format(format).to_string()).unwrap_or_default()
-    };
-    let tallest = bars().map(total).max().unwrap_or_default();
-    svg(width, 220, |area| {
-        let mut chart = ChartBuilder::on(area)
-            .margin_top(10)
-            .margin_right(32)
-            .x_label_area_size(26)
-            .y_label_area_size(20 + 8 * number(tallest).len() as u32)
-            .build_cartesian_2d(0.0..(last - first + 1).max(12) as f64, 0..tallest + 1)?;
-        chart
-            .configure_mesh()
-            .disable_x_mesh()
-            .max_light_lines(1)
-            .light_line_style(TRANSPARENT)
-            .bold_line_style(GRID)
-            .axis_style(GRID)
-            .label_style(font(&FAINT))
-            .x_labels(width as usize / 95)
-            .y_labels(5)
-            .x_label_formatter(&label)
-            .y_label_formatter(&|count| number(count))
-            .draw()?;
-        chart.draw_series(bars().flat_map(stacked).map(|(share, from, to)| {
-            let x = (share.bar - first) as f64;
-            Rectangle::new([(x + 0.1, from), (x + 0.9, to)], severity(share.rank))
-        }))?;
-        Ok(())
-    })
-}
+    /// What opened above the axis, and what was resolved below it.
+    pub(super) fn changes_plot(&self, width: u32) -> Result<String> {
+        self.columns(width, 160, true, |bar| {
+            [stacked([(bar.opened, OPENED), (bar.found, FOUND)]), vec![(-bar.resolved..0, RESOLVED)]].concat()
+        })
+    }
 
-/// Rows of bars, stacked by severity, each under its name and total.
-pub(super) fn ranking(shares: &[Share]) -> Result<String> {
-    const WIDTH: i32 = 440;
-    const ROW: i32 = 34;
-    let bars: Vec<_> = shares.chunk_by(|a, b| a.bar == b.bar).collect();
-    let longest = bars.iter().copied().map(total).max().unwrap_or(1);
-    let x = |count: u64| (count * WIDTH as u64 / longest) as i32;
-    svg(WIDTH as u32, bars.len() as u32 * ROW as u32, |area| {
-        for (bar, top) in bars.iter().zip((0..).step_by(ROW as usize)) {
-            let side = |side| Pos::new(side, VPos::Center);
-            area.draw_text(&clip(&bar[0].bar, 48), &font(&INK).pos(side(HPos::Left)), (0, top + 8))?;
-            area.draw_text(&number(total(bar)), &font(&FAINT).pos(side(HPos::Right)), (WIDTH, top + 8))?;
-            for (share, from, to) in stacked(bar) {
-                area.draw(&Rectangle::new(
-                    [(x(from), top + 18), (x(to).max(x(from) + 1), top + 27)],
-                    severity(share.rank),
-                ))?;
+    /// A row for each cluster, with what was read of its log and what is missing.
+    pub(super) fn coverage_plot(&self, width: u32) -> Result<String> {
+        let rows = self.series.len() as i64;
+        let part = |(index, log): (usize, &Log)| {
+            let top = 4 * (rows - index as i64);
+            (*log != Log::Unknown).then(|| (top - 3..top, if *log == Log::Gap { GAP } else { series(index) }))
+        };
+        self.columns(width, 36 + 12 * rows as u32, false, |bar| bar.log.iter().enumerate().filter_map(part).collect())
+    }
+
+    fn columns(&self, width: u32, height: u32, has_scale: bool, parts: impl Fn(&Bar) -> Vec<Part>) -> Result<String> {
+        let columns: Vec<_> = self.bars.iter().map(parts).collect();
+        let ends = || columns.iter().flatten().flat_map(|(part, _)| [part.start, part.end]).chain([0, 1]);
+        let (low, high) = (ends().min().unwrap_or_default(), ends().max().unwrap_or_default());
+        let largest = self.bars.iter().flat_map(|bar| [bar.all_open(), bar.opened + bar.found, bar.resolved]).max();
+        svg(width, height, |area| {
+            let mut chart = ChartBuilder::on(area)
+                .margin_top(8)
+                .margin_right(36)
+                .x_label_area_size(26)
+                .y_label_area_size(16 + 8 * number(largest.unwrap_or_default()).len() as u32)
+                .build_cartesian_2d(0.0..self.bars.len() as f64, low..high)?;
+            let column = |index: usize, (part, colour): &Part| {
+                Rectangle::new([(index as f64, part.start), (index as f64 + 1.0, part.end)], colour.filled())
+            };
+            let gaps = self.bars.iter().enumerate().filter(|(_, bar)| has_scale && bar.log.contains(&Log::Gap));
+            chart.draw_series(gaps.map(|(index, _)| column(index, &(low..high, SHADE))))?;
+            chart
+                .configure_mesh()
+                .disable_x_mesh()
+                .max_light_lines(1)
+                .light_line_style(TRANSPARENT)
+                .bold_line_style(if has_scale { GRID.to_rgba() } else { TRANSPARENT })
+                .axis_style(GRID)
+                .label_style(font(&FAINT))
+                .x_labels((width as usize / 110).min(self.bars.len() + 1))
+                .y_labels(5)
+                .x_label_formatter(&|bar| self.label(*bar as i64))
+                .y_label_formatter(&|count| if has_scale { number(count.abs()) } else { String::new() })
+                .draw()?;
+            for (index, parts) in columns.iter().enumerate() {
+                chart.draw_series(parts.iter().filter(|(part, _)| !part.is_empty()).map(|part| column(index, part)))?;
             }
+            Ok(())
+        })
+    }
+}
+
+/// The ten names with the highest counts, and each one's count by severity.
+pub(super) struct Ranking(Vec<(String, BTreeMap<Reverse<Severity>, i64>)>);
+
+impl Ranking {
+    pub(super) fn of<'a>(counts: impl Iterator<Item = (&'a str, Severity, u64)>) -> Self {
+        let mut names: BTreeMap<_, BTreeMap<_, i64>> = BTreeMap::new();
+        for (name, severity, count) in counts {
+            *names.entry(name).or_default().entry(Reverse(severity)).or_default() += count as i64;
         }
-        Ok(())
-    })
+        let mut bars: Vec<_> = names.into_iter().map(|(name, counts)| (clip(name, 44), counts)).collect();
+        bars.sort_by_key(|(_, counts)| Reverse(counts.values().sum::<i64>()));
+        bars.truncate(10);
+        Self(bars)
+    }
+
+    /// Rows of bars, each under its name and total.
+    pub(super) fn plot(&self) -> Result<String> {
+        const WIDTH: i32 = 440;
+        const ROW: i32 = 30;
+        let longest = self.0.first().map_or(1, |(_, counts)| counts.values().sum::<i64>().max(1));
+        let x = |count: i64| (count * i64::from(WIDTH) / longest) as i32;
+        svg(WIDTH as u32, self.0.len() as u32 * ROW as u32, |area| {
+            for ((name, counts), top) in self.0.iter().zip((0..).step_by(ROW as usize)) {
+                let (side, total) = (|side| Pos::new(side, VPos::Center), counts.values().sum::<i64>());
+                area.draw_text(name, &font(&INK).pos(side(HPos::Left)), (0, top + 8))?;
+                area.draw_text(&number(total), &font(&FAINT).pos(side(HPos::Right)), (WIDTH, top + 8))?;
+                for (part, colour) in stacked(counts.iter().map(|(rank, &count)| (count, severity(rank.0)))) {
+                    let corners = [(x(part.start), top + 17), (x(part.end).max(x(part.start) + 1), top + 24)];
+                    area.draw(&Rectangle::new(corners, colour.filled()))?;
+                }
+            }
+            Ok(())
+        })
+    }
 }

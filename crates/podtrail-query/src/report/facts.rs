@@ -1,108 +1,44 @@
 //! What the report says, as read from the lake.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
-use datafusion::common::ScalarValue;
-use datafusion::prelude::{Expr, col, lit};
-use serde::Deserialize;
+use podtrail_checks::Severity;
+use serde::{Deserialize, Deserializer};
 
-use super::{Scope, clip};
-use crate::error::{Error, Result};
-use crate::session::{Engine, Session};
-
-/// The most bars that the plot over time may have, and the lengths in seconds that a bar may stand for.
-const BARS: i64 = 100;
-const BAR_LENGTHS: [(i64, &str); 9] = [
-    (1, "second"),
-    (10, "10 seconds"),
-    (60, "minute"),
-    (600, "10 minutes"),
-    (3600, "hour"),
-    (6 * 3600, "6 hours"),
-    (86_400, "day"),
-    (7 * 86_400, "week"),
-    (365 * 86_400, "year"),
-];
-
-/// Text from a log, which is shown cut to a length that cannot swell the page.
-#[derive(Deserialize)]
-pub(super) struct Text(Option<String>);
-
-impl Text {
-    pub(super) fn is_known(&self) -> bool {
-        self.0.is_some()
-    }
-}
-
-impl fmt::Display for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&clip(self.0.as_deref().unwrap_or_default(), 600))
-    }
-}
+use super::Scope;
+use super::text::Text;
+use crate::NamedQuery;
+use crate::error::Result;
+use crate::session::Engine;
 
 pub(super) struct Facts {
-    pub(super) totals: Totals,
-    pub(super) coverage: Coverage,
-    /// The worst few violations of each of the worst few checks.
-    pub(super) first: Vec<Violation>,
+    pub(super) clusters: BTreeSet<Text>,
+    /// From the first thing that is known to the last.
+    pub(super) period: Option<(DateTime<Utc>, DateTime<Utc>)>,
     pub(super) violations: Vec<Violation>,
-    pub(super) incidents: Vec<Incident>,
+    pub(super) refusals: Vec<Refusals>,
+    pub(super) outages: Vec<Outage>,
+    pub(super) incidents: Vec<Incidents>,
+    /// The longest first.
+    pub(super) coverage: Vec<Span>,
+    pub(super) evidence: Evidence,
     pub(super) rejects: Vec<Rejects>,
-    pub(super) timeline: Timeline,
-    pub(super) by_check: Vec<Share>,
-    pub(super) by_namespace: Vec<Share>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Totals {
-    pub(super) violations: u64,
-    pub(super) open: u64,
-    pub(super) urgent: u64,
-    pub(super) workloads: u64,
-    pub(super) resolved: u64,
-    pub(super) excepted: u64,
-    pub(super) possible: u64,
-    pub(super) anonymous: u64,
-}
-
-/// How much the log showed.
-#[derive(Deserialize)]
-pub(super) struct Coverage {
-    pub(super) findings: u64,
-    pub(super) incidents: u64,
-    pub(super) grave_incidents: u64,
-    pub(super) clusters: u64,
-    pub(super) first: Option<DateTime<Utc>>,
-    pub(super) last: Option<DateTime<Utc>>,
-    pub(super) days: i64,
-    pub(super) bodiless: u64,
-    pub(super) nameless: u64,
-    pub(super) rebuilt: u64,
-    pub(super) observed: u64,
-    pub(super) unversioned: u64,
-}
-
-impl Coverage {
-    /// The days between the first row and the last that have none.
-    pub(super) fn silent_days(&self) -> i64 {
-        let span = self.first.zip(self.last).map(|(first, last)| (last.date_naive() - first.date_naive()).num_days());
-        span.map_or(0, |span| span + 1 - self.days)
-    }
 }
 
 #[derive(Deserialize)]
 pub(super) struct Violation {
-    /// `open`, `excepted` or `resolved`.
-    pub(super) state: String,
-    pub(super) severity: String,
-    pub(super) rank: Option<u8>,
-    pub(super) certainty: String,
-    pub(super) check_id: String,
+    pub(super) violation_id: Text,
+    #[serde(deserialize_with = "severity")]
+    pub(super) severity: Severity,
+    certainty: Text,
+    pub(super) check_id: Text,
     pub(super) cluster: Text,
     pub(super) namespace: Text,
+    pub(super) team: Text,
     pub(super) workload_kind: Text,
     pub(super) workload_name: Text,
+    pub(super) container: Text,
     pub(super) field: Text,
     pub(super) value: Text,
     pub(super) message: Text,
@@ -111,23 +47,108 @@ pub(super) struct Violation {
     pub(super) first_seen: DateTime<Utc>,
     pub(super) last_seen: DateTime<Utc>,
     pub(super) resolved_at: Option<DateTime<Utc>>,
-    pub(super) disproved: bool,
+    pub(super) resolution: Text,
     pub(super) exception_id: Option<String>,
-    /// The violations of this check in this state.
-    pub(super) alike: u64,
+}
+
+impl Violation {
+    /// `open`, `excepted` or `resolved`.
+    pub(super) fn status(&self) -> &'static str {
+        match (self.resolved_at, &self.exception_id) {
+            (Some(_), _) => "resolved",
+            (None, Some(_)) => "excepted",
+            (None, None) => "open",
+        }
+    }
+
+    pub(super) fn is_certain(&self) -> bool {
+        &*self.certainty != "possible"
+    }
+
+    pub(super) fn workload(&self) -> [&str; 4] {
+        [&self.cluster, &self.namespace, &self.workload_kind, &self.workload_name]
+    }
+}
+
+/// Requests that were refused alike.
+#[derive(Deserialize)]
+pub(super) struct Refusals {
+    pub(super) audit_id: Text,
+    pub(super) cluster: Text,
+    pub(super) namespace: Text,
+    pub(super) team: Text,
+    pub(super) workload_kind: Text,
+    pub(super) workload_name: Text,
+    pub(super) kind: Text,
+    pub(super) verb: Text,
+    pub(super) user: Text,
+    pub(super) refused_by: Text,
+    pub(super) refuser: Text,
+    pub(super) reason: Text,
+    pub(super) status_code: Option<i32>,
+    pub(super) dry_run: bool,
+    pub(super) requests: u64,
+    pub(super) first: DateTime<Utc>,
+    pub(super) latest: DateTime<Utc>,
+    /// The requests of all rows, listed or not.
+    pub(super) total: u64,
+}
+
+/// A workload whose controller is still being refused.
+#[derive(Deserialize)]
+pub(super) struct Outage {
+    pub(super) cluster: Text,
+    pub(super) namespace: Text,
+    pub(super) workload_kind: Text,
+    pub(super) workload_name: Text,
+    pub(super) reason: Text,
+    pub(super) requests: u64,
+    pub(super) first: DateTime<Utc>,
+    pub(super) latest: DateTime<Utc>,
+}
+
+/// Incidents that are alike.
+#[derive(Deserialize)]
+pub(super) struct Incidents {
+    pub(super) finding_id: Text,
+    #[serde(deserialize_with = "severity")]
+    pub(super) severity: Severity,
+    pub(super) certainty: Text,
+    pub(super) check_id: Text,
+    pub(super) outcome: Text,
+    pub(super) cluster: Text,
+    pub(super) namespace: Text,
+    pub(super) team: Text,
+    pub(super) kind: Text,
+    pub(super) name: Text,
+    pub(super) author: Text,
+    pub(super) message: Text,
+    pub(super) incidents: u64,
+    pub(super) first: DateTime<Utc>,
+    pub(super) latest: DateTime<Utc>,
+    /// The incidents of all rows, listed or not.
+    pub(super) total: u64,
+}
+
+/// A row of `coverage`.
+#[derive(Deserialize)]
+pub(super) struct Span {
+    pub(super) cluster: Text,
+    pub(super) is_gap: bool,
+    pub(super) start: DateTime<Utc>,
+    pub(super) end: DateTime<Utc>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Incident {
-    pub(super) severity: String,
-    pub(super) check_id: String,
-    pub(super) outcome: String,
-    pub(super) cluster: Text,
-    pub(super) namespace: Text,
-    pub(super) author: Text,
-    pub(super) message: Text,
-    pub(super) findings: u64,
-    pub(super) latest: DateTime<Utc>,
+pub(super) struct Evidence {
+    pub(super) bodiless: u64,
+    pub(super) nameless: u64,
+    pub(super) rebuilt: u64,
+    pub(super) observed: u64,
+    pub(super) unversioned: u64,
+    /// Those with a revision.
+    days: i64,
+    pub(super) resolved: u64,
 }
 
 #[derive(Deserialize)]
@@ -139,97 +160,51 @@ pub(super) struct Rejects {
     pub(super) total: u64,
 }
 
-/// One severity's part of a bar.
 #[derive(Deserialize)]
-pub(super) struct Share<Bar = String> {
-    pub(super) bar: Bar,
-    pub(super) rank: usize,
-    pub(super) count: u64,
+struct Cluster {
+    name: Text,
+    first: Option<DateTime<Utc>>,
+    last: Option<DateTime<Utc>>,
 }
 
-pub(super) struct Timeline {
-    pub(super) seconds: i64,
-    pub(super) unit: &'static str,
-    /// Bars are numbered from 1970.
-    pub(super) shares: Vec<Share<i64>>,
+/// One that a later release added counts as the least.
+fn severity<'de, D: Deserializer<'de>>(input: D) -> Result<Severity, D::Error> {
+    Ok(Text::deserialize(input)?.parse().unwrap_or(Severity::Info))
 }
 
 impl Facts {
-    pub(super) async fn gather(session: &Session, scope: &Scope) -> Result<Self> {
-        let engine = &session.engine;
-        narrow(engine, scope).await?;
-        engine.define("listed", include_str!("../../sql/report/listed.sql")).await?;
-        let coverage = engine.select_one(include_str!("../../sql/report/coverage.sql")).await?;
+    /// `scope` must have been defined in `engine`.
+    pub(super) async fn gather(engine: &Engine, scope: &Scope) -> Result<Self> {
+        let with_rows: Vec<Cluster> = engine.select(include_str!("../../sql/report/clusters.sql")).await?;
+        let mut clusters: BTreeSet<_> = with_rows.iter().map(|cluster| cluster.name.clone()).collect();
+        let mut coverage: Vec<Span> = engine.select("SELECT *, kind = 'gap' AS is_gap FROM scoped_coverage").await?;
+        coverage.retain(|span| scope.has_whole_clusters() || clusters.contains(&span.cluster));
+        coverage.sort_by_key(|span| (span.start - span.end, span.start, span.cluster.clone()));
+        clusters.extend(coverage.iter().map(|span| span.cluster.clone()));
+
+        let of_rows = with_rows.iter().flat_map(|cluster| [cluster.first, cluster.last]).flatten();
+        let times = of_rows.chain(coverage.iter().flat_map(|span| [span.start, span.end]));
+        engine.define("refused_controllers", NamedQuery::find("refused-controllers")?.sql).await?;
         Ok(Self {
-            totals: engine.select_one(include_str!("../../sql/report/totals.sql")).await?,
-            first: engine.select(include_str!("../../sql/report/first.sql")).await?,
+            clusters,
+            period: times.clone().min().map(|first| first.max(scope.since.unwrap_or(first))).zip(times.max()),
             violations: engine.select(include_str!("../../sql/report/violations.sql")).await?,
+            refusals: engine.select(include_str!("../../sql/report/refusals.sql")).await?,
+            outages: engine.select(include_str!("../../sql/report/outages.sql")).await?,
             incidents: engine.select(include_str!("../../sql/report/incidents.sql")).await?,
+            evidence: engine.select_one(include_str!("../../sql/report/evidence.sql")).await?,
             rejects: engine.select(include_str!("../../sql/report/rejects.sql")).await?,
-            timeline: timeline(engine, &coverage).await?,
-            by_check: open_by(engine, "check_id").await?,
-            by_namespace: open_by(engine, "namespace").await?,
             coverage,
         })
     }
 
-    pub(super) fn worst_checks(&self) -> impl Iterator<Item = &[Violation]> {
-        self.first.chunk_by(|a, b| a.check_id == b.check_id)
+    pub(super) fn gaps(&self) -> Vec<&Span> {
+        self.coverage.iter().filter(|span| span.is_gap).collect()
     }
 
-    pub(super) fn incidents_shown(&self) -> u64 {
-        self.incidents.iter().map(|incident| incident.findings).sum()
+    /// The days of the period without a revision, which is all that a lake without `spans` can say of gaps.
+    pub(super) fn silent_days(&self) -> i64 {
+        let period = self.period.filter(|_| self.coverage.is_empty());
+        period.map_or(0, |(first, last)| (last.date_naive() - first.date_naive()).num_days() + 1 - self.evidence.days)
     }
-}
-
-/// Defines `scoped_TABLE` for each table.
-async fn narrow(engine: &Engine, scope: &Scope) -> Result<()> {
-    let mut place = Vec::new();
-    for (column, wanted) in [("cluster", &scope.cluster), ("namespace", &scope.namespace)] {
-        let Some(wanted) = wanted else { continue };
-        let sql = format!("SELECT {column} AS name FROM revisions UNION SELECT {column} FROM findings");
-        let known = engine.names(&sql).await?;
-        if !known.contains(wanted) {
-            return Err(Error::absent(column, wanted, known));
-        }
-        place.push(col(column).eq(lit(wanted)));
-    }
-    let since =
-        scope.since.map(|time| ScalarValue::TimestampMicrosecond(Some(time.timestamp_micros()), Some("UTC".into())));
-    let recent = since.clone().map(|since| col("time").gt_eq(lit(since)));
-    let unfinished = since.map(|since| col("resolved_at").is_null().or(col("resolved_at").gt_eq(lit(since))));
-    let and = |filters: &[Expr], period: &Option<Expr>| filters.iter().chain(period).cloned().collect();
-    engine.narrow("scoped_findings", "findings", and(&place, &recent)).await?;
-    engine.narrow("scoped_revisions", "revisions", and(&place, &recent)).await?;
-    engine.narrow("scoped_violations", "violations", and(&place, &unfinished)).await?;
-    // A record that could not be read may have been about any namespace.
-    let cluster = &place[..usize::from(scope.cluster.is_some())];
-    engine.narrow("scoped_rejects", "rejects", and(cluster, &recent)).await
-}
-
-async fn timeline(engine: &Engine, coverage: &Coverage) -> Result<Timeline> {
-    let span = coverage.first.zip(coverage.last).map_or(0, |(first, last)| (last - first).num_seconds());
-    let [.., longest] = BAR_LENGTHS;
-    let (seconds, unit) = BAR_LENGTHS.into_iter().find(|(seconds, _)| span / seconds < BARS).unwrap_or(longest);
-    let sql = format!(
-        "SELECT bar, coalesce(severity_rank(severity), 0) AS rank, count FROM (
-           SELECT to_unixtime(time) / {seconds} AS bar, severity, count(*) AS count FROM scoped_findings GROUP BY 1, 2
-         ) ORDER BY bar, rank DESC"
-    );
-    Ok(Timeline { seconds, unit, shares: engine.select(&sql).await? })
-}
-
-/// The ten values of a column with the most open violations, most first.
-async fn open_by(engine: &Engine, column: &str) -> Result<Vec<Share>> {
-    let sql = format!(
-        "SELECT bar, rank, count FROM (
-           SELECT *, dense_rank() OVER (ORDER BY total DESC, bar) AS place FROM (
-             SELECT *, sum(count) OVER (PARTITION BY bar) AS total FROM (
-               SELECT coalesce({column}, '') AS bar, coalesce(severity_rank(severity), 0) AS rank, count(*) AS count
-               FROM scoped_violations WHERE status = 'open' AND exception_id IS NULL GROUP BY 1, 2
-             )
-           )
-         ) WHERE place <= 10 ORDER BY place, rank DESC"
-    );
-    engine.select(&sql).await
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use chrono::{DateTime, Utc};
+use clap::builder::NonEmptyStringValueParser;
 use podtrail_query::Scope;
 
 use super::query::{moment, open, warn};
@@ -22,6 +23,12 @@ pub(crate) struct Args {
     /// Only this namespace
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
+    /// Only this team
+    #[arg(long, value_name = "NAME")]
+    team: Option<String>,
+    /// The label that names a team: the workload's, else its namespace's. With neither, the namespace's name is used
+    #[arg(long, value_name = "KEY", default_value = "team", value_parser = NonEmptyStringValueParser::new())]
+    team_label: String,
     /// Leave out what was over before this time: 2027-03-31T12:00:00Z, a date, or a duration ago such as 7d
     #[arg(long, value_name = "TIME", value_parser = moment)]
     since: Option<DateTime<Utc>>,
@@ -32,6 +39,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
     let mut scope = Scope::default();
     (scope.cluster, scope.namespace, scope.since) = (args.cluster, args.namespace, args.since);
+    (scope.team, scope.team_label) = (args.team, Some(args.team_label));
     let analyst = open(&args.lake, pipeline)?;
     let report = runtime().block_on(analyst.report(&scope))?;
     warn(&report.warnings);
