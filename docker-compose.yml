@@ -1,7 +1,7 @@
-# Kafka, `podtrail collect` and `podtrail stream` on one machine, with the sample log posted once:
+# Kafka, and podtrail's `collect`, `stream` and `notify`, on one machine, with the sample log posted once:
 #
 #   docker compose up --build --wait
-#   docker compose exec stream podtrail query "select check_id, count(*) from findings group by 1"
+#   docker compose exec stream podtrail violations
 #
 # Nothing here has TLS or a password, so every port is published on loopback only. See docs/deployment.md.
 name: podtrail
@@ -98,6 +98,17 @@ services:
     depends_on:
       # `up --wait` takes a job's exit for a failure unless a service waits for it.
       sample: {condition: service_completed_successfully}
+
+  notify:
+    <<: *podtrail
+    # It serves the open violations as metrics. To be told of them, add `alerts` to the pipeline file.
+    command: notify --pipeline /etc/podtrail/stream.yaml --interval 2s --metrics-listen 0.0.0.0:9464
+    working_dir: /var/lib/podtrail
+    ports: ["127.0.0.1:9466:9464"]
+    volumes: ["./pipelines:/etc/podtrail:ro", "podtrail:/var/lib/podtrail"]
+    tmpfs: [/tmp]
+    depends_on:
+      stream: {condition: service_healthy}
 
 volumes:
   kafka:

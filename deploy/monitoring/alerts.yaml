@@ -1,4 +1,4 @@
-# Prometheus rules for one installation of podtrail. docs/operations.md and docs/collect.md explain the metrics.
+# Prometheus rules for one installation of podtrail. docs/operations.md, collect.md and alerts.md explain the metrics.
 groups:
   - name: podtrail-stream
     rules:
@@ -32,6 +32,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No audit event has been read for 20 minutes. Check the brokers, and whatever fills the topic.
+
+      # This holds whatever fills the topic. It also fires for a deleted cluster, until `stream` forgets that one.
+      - alert: PodtrailClusterQuiet
+        expr: time() - max by (cluster) (podtrail_cluster_last_event_timestamp_seconds) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The latest event read from the cluster "{{ $labels.cluster }}" is over 20 minutes old.
 
       - alert: PodtrailCommitsLost
         expr: sum(increase(podtrail_commits_total{outcome="lost"}[30m])) > 3
@@ -89,3 +97,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Events of the cluster "{{ $labels.cluster }}" were too large for the topic in any form.
+
+  - name: podtrail-notify
+    rules:
+      # It reads even an idle lake every ten minutes.
+      - alert: PodtrailNotNotifying
+        expr: time() - max(podtrail_notify_last_round_timestamp_seconds) > 1200
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: podtrail notify cannot read the lake, so nobody is told of new violations.
+
+      - alert: PodtrailAlertsWaiting
+        expr: sum by (route) (increase(podtrail_notify_failures_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Alerts for "{{ $labels.route }}" cannot be delivered. They wait in the lake, and the log says why.

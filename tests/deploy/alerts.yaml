@@ -20,6 +20,9 @@ tests:
       - {series: 'podtrail_collect_requests_total{code="200"}', values: 0+2x60}
       - {series: 'podtrail_collect_requests_total{code="503"}', values: 0+0x55 1+0x4}
       - {series: 'podtrail_collect_dropped_events_total{cluster="prod"}', values: 0+0x60}
+      - {series: 'podtrail_cluster_last_event_timestamp_seconds{cluster="prod"}', values: 0+60x60}
+      - {series: 'podtrail_notify_last_round_timestamp_seconds', values: 0+60x50 3000+0x9}
+      - {series: 'podtrail_notify_failures_total{route="chat"}', values: 0+0x55 1+0x4}
     promql_expr_test:
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1h
@@ -82,3 +85,19 @@ tests:
           - {labels: '{alertname="PodtrailBatchesRefused"}', value: 1}
           - {labels: '{alertname="PodtrailClusterSilent"}', value: 1}
           - {labels: '{alertname="PodtrailEventsDropped"}', value: 1}
+
+  - name: One of two clusters goes quiet, a receiver is down, and then the lake cannot be read
+    interval: 1m
+    input_series:
+      - {series: 'podtrail_shards{instance="a"}', values: 1+0x60}
+      - {series: 'podtrail_cluster_last_event_timestamp_seconds{cluster="prod"}', values: 0+60x60}
+      - {series: 'podtrail_cluster_last_event_timestamp_seconds{cluster="lab"}', values: 0+60x30 1800+0x29}
+      - {series: 'podtrail_notify_failures_total{route="chat"}', values: 0+1x60}
+      - {series: 'podtrail_notify_last_round_timestamp_seconds', values: 0+60x20 1200+0x39}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="PodtrailAlertsWaiting"}', value: 1}
+          - {labels: '{alertname="PodtrailClusterQuiet"}', value: 1}
+          - {labels: '{alertname="PodtrailNotNotifying"}', value: 1}

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::support::{expect, project};
-use crate::{read, tool};
+use crate::support::{expect, podtrail, project};
+use crate::{read, text, tool};
 
 /// `helm WORDS... CHART`, with the example's values.
 pub(crate) fn helm(folder: &Path, words: &[&str]) -> Command {
@@ -35,6 +35,10 @@ fn values_that_cannot_work_or_hold_a_secret_are_refused() {
         ("lake.env.AWS_SECRET_ACCESS_KEY=literal", "AWS_SECRET_ACCESS_KEY"),
         (r"kafka.settings.sasl\.password=literal", "sasl.password"),
         ("pipeline.lake=elsewhere", "lake"),
+        ("lake.env.AZURE_STORAGE_ACCOUNT_KEY=literal", "AZURE_STORAGE_ACCOUNT_KEY"),
+        ("kafka.login.client_secret=literal", "client_secret"),
+        ("pipeline.alerts[0].slack.url=https://literal", "slack"),
+        ("notify.enabled=false,pipeline.alerts[0].name=unsent", "needs notify.enabled"),
         ("collect.tlsSecret=", "tlsSecret"),
         ("collect.tokenSecret=", "needs collect.tokenSecret"),
         ("collect.clusters.prod.clientName=prod", "needs collect.clientCaSecret"),
@@ -47,10 +51,51 @@ fn values_that_cannot_work_or_hold_a_secret_are_refused() {
 #[test]
 fn a_shipper_needs_no_collector() {
     let folder = tempdir().unwrap();
-    let values = "collect.enabled=false,collect.tlsSecret=,compact.enabled=false";
+    let values = "collect.enabled=false,collect.tlsSecret=,compact.enabled=false,notify.enabled=false";
     let (manifest, _) = expect(0, helm(folder.path(), &["template"]).args(["--set", values]));
     let objects: Vec<Value> = serde_saphyr::from_multiple(&manifest).unwrap();
     let kinds: Vec<_> = objects.iter().map(|object| &object["kind"]).collect();
     assert_eq!(kinds, ["ServiceAccount", "ConfigMap", "Deployment"]);
     assert!(!manifest.contains("collect"), "{manifest}");
+}
+
+#[test]
+fn each_clouds_identity_goes_to_the_right_pods_and_its_pipeline_file_is_valid() {
+    let folder = tempdir().unwrap();
+    let oidc =
+        json!({"type": "oidc", "token_url": "http://127.0.0.1:9", "client_id": "a", "client_secret": {"file": "b"}});
+    for (lake, annotation, login) in [
+        ("s3://bucket/lake", "eks.amazonaws.com/role-arn", json!({"type": "aws-msk-iam", "region": "eu-west-1"})),
+        ("gs://bucket/lake", "iam.gke.io/gcp-service-account", json!({"type": "google", "principal": "a@b"})),
+        ("abfss://lake@account.dfs.core.windows.net", "azure.workload.identity/client-id", oidc),
+    ] {
+        let account = |identity| json!({"annotations": {annotation: identity}});
+        let values = json!({
+            "lake": {"url": lake, "secret": ""}, "kafka": {"login": login}, "podLabels": {"azure.workload.identity/use": "true"},
+            "serviceAccount": account("lake"), "collect": {"serviceAccount": account("collect")},
+        });
+        std::fs::write(folder.path().join("cloud.json"), values.to_string()).unwrap();
+        let (manifest, _) = expect(0, helm(folder.path(), &["template"]).args(["--values", "cloud.json"]));
+        let objects: Vec<Value> = serde_saphyr::from_multiple(&manifest).unwrap();
+        let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
+
+        let templates = ["/spec/template", "/spec/jobTemplate/spec/template"];
+        let pods = objects.iter().flat_map(|object| templates.iter().filter_map(|path| object.pointer(path)));
+        let identity = |pod: &Value| {
+            assert_eq!(pod["metadata"]["labels"]["azure.workload.identity/use"], "true");
+            let mut accounts = of_kind("ServiceAccount").map(|account| &account["metadata"]);
+            let account = accounts.find(|account| account["name"] == pod["spec"]["serviceAccountName"]).unwrap();
+            [&pod["spec"]["containers"][0]["name"], &account["annotations"][annotation]].map(text).join(" as ")
+        };
+        let mut identities: Vec<_> = pods.map(identity).collect();
+        identities.sort();
+        assert_eq!(identities, ["collect as collect", "compact as lake", "notify as lake", "stream as lake"]);
+
+        // `checks` reads the whole file, and contacts nothing.
+        let file = text(&of_kind("ConfigMap").next().unwrap()["data"]["pipeline.yaml"]);
+        let pipeline: Value = serde_saphyr::from_str(file).unwrap();
+        assert_eq!((text(&pipeline["lake"]), &pipeline["kafka"]["login"]), (lake, &login));
+        std::fs::write(folder.path().join("pipeline.yaml"), file).unwrap();
+        expect(0, podtrail(folder.path()).args(["checks", "--pipeline", "pipeline.yaml"]));
+    }
 }

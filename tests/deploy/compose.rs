@@ -48,8 +48,7 @@ fn program(site: &Site, words: &[Value]) -> Command {
 }
 
 /// Starts a service of podtrail's image, and waits for its health check.
-fn start(service: &Value, topic: &Topic) -> (Daemon, Site) {
-    let mut site = site(service);
+fn start(service: &Value, topic: &Topic, mut site: Site) -> (Daemon, Site) {
     site.replace("kafka:19092", &topic.brokers);
     let mut check = program(&site, &items(&service["healthcheck"]["test"])[1..]);
     assert!(!check.output().unwrap().status.success(), "healthy before it has started");
@@ -90,18 +89,23 @@ fn the_services_turn_the_sample_into_the_rows_of_a_replay() {
     };
     topic.create(&[flag(&services["topic"], "--config").split_once('=').unwrap()]);
 
-    let (collect, collect_site) = start(&services["collect"], &topic);
+    let (collect, collect_site) = start(&services["collect"], &topic, site(&services["collect"]));
     let mut job_site = site(&services["sample"]);
     job_site.replace("collect:8080", &collect_site.address(8080));
     for _each_up in 0..2 {
         expect(0, &mut program(&job_site, items(&services["sample"]["command"])));
     }
 
-    let (mut stream, stream_site) = start(&services["stream"], &topic);
+    let (mut stream, stream_site) = start(&services["stream"], &topic, site(&services["stream"]));
     let (events, lake) = (sample(), stream_site.moved("/var/lib/podtrail/podtrail-lake"));
     let wanted = replayed(&[("sample", &events)]);
     eventually("both posts", || stream.metric("podtrail_events_total") == 2.0 * events.len() as f64);
     eventually("the rows", || contents(lake.as_ref()).len() >= wanted.len());
+    let mut notify_site = site(&services["notify"]);
+    notify_site.share("/var/lib/podtrail", &stream_site);
+    let (mut notify, _site) = start(&services["notify"], &topic, notify_site);
+    assert!(notify.metric(r#"podtrail_open_violations{cluster="sample""#) > 0.0);
+    notify.stop();
     stream.stop();
     collect.stop();
     assert_rows(lake.as_ref(), &wanted);

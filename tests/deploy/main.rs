@@ -2,6 +2,7 @@
 //!
 //! No container is run: the binary is started with each container's arguments and files, moved into a [`site::Site`].
 
+mod alertmanager;
 mod chart;
 mod compose;
 #[path = "../kafka/harness/mod.rs"]

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::harness::{Daemon, Topic, eventually, some_events};
-use crate::support::{expect, project};
+use crate::servers::free_ports;
+use crate::support::{expect, podtrail, project, rows};
 use crate::{items, read, text};
 
 const ALERTS: &str = "deploy/monitoring/alerts.yaml";
@@ -47,7 +48,13 @@ fn every_metric_that_they_use_is_served() {
     let (mut collect, _) = topic.collect(folder.path(), &[]);
     let mut stream = Daemon::start(&mut topic.member(folder.path(), &[]));
     eventually("a loaded shard", || stream.metrics().contains("\npodtrail_lag_messages{"));
-    let served = collect.metrics() + &stream.metrics();
+    eventually("a commit", || !rows(&folder.path().join("lake"), "revisions").is_empty());
+    let receiver = format!("alerts: [{{name: down, webhook: {{url: 'http://127.0.0.1:{}'}}}}]", free_ports::<1>()[0]);
+    std::fs::write(folder.path().join("alerts.yaml"), receiver).unwrap();
+    let flags = ["notify", "--pipeline=alerts.yaml", "--lake=lake", "--interval=1s", "--metrics-listen=127.0.0.1:0"];
+    let mut notify = Daemon::start(podtrail(folder.path()).args(flags).env("NO_PROXY", "127.0.0.1"));
+    eventually("an open violation", || notify.metric("podtrail_open_violations") > 0.0);
+    let served = collect.metrics() + &stream.metrics() + &notify.metrics();
     let served: BTreeSet<_> = served.lines().filter_map(|line| line.split(['{', ' ']).next()).collect();
 
     for file in [ALERTS, DASHBOARD].map(read) {

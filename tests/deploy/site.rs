@@ -28,6 +28,11 @@ impl Site {
         self.moves.push((text.to_owned(), with.to_owned()));
     }
 
+    /// Makes `path` the same folder as it is in `other`, whether it is mounted before or after.
+    pub(crate) fn share(&mut self, path: &str, other: &Self) {
+        self.moves.insert(0, (path.to_owned(), other.moved(path)));
+    }
+
     /// Gives an empty folder in place of a mount.
     pub(crate) fn mount(&mut self, path: &str) -> PathBuf {
         let folder = self.folder().join(path.trim_start_matches('/'));
@@ -52,7 +57,10 @@ impl Site {
     pub(crate) fn moved(&self, text: &str) -> String {
         let (mut rest, mut moved) = (text, String::new());
         // In one pass, since a scratch folder's own path may start like a mount's.
-        let first = |rest: &str| self.moves.iter().filter_map(|(from, to)| Some((rest.find(from)?, from, to))).min();
+        let first = |rest: &str| {
+            let found = self.moves.iter().filter_map(|(from, to)| Some((rest.find(from)?, from, to)));
+            found.min_by_key(|&(start, from, _)| (start, from))
+        };
         while let Some((start, from, to)) = first(rest) {
             moved.extend([&rest[..start], to]);
             rest = &rest[start + from.len()..];

@@ -12,12 +12,15 @@ kafka:
 lake: {url: "", secret: "", claim: lake, env: {AWS_REGION: eu-west-1}}
 pipeline:
   exceptions: [{id: batch, check: resource.*, namespace: batch-*, reason: Batch jobs may use what is idle.}]
+  alerts: [{name: chat, slack: {url: {file: /run/secrets/podtrail/alerts/url}}}]
+notify: {secret: alerts, interval: 1s}
 collect:
   clientCaSecret: clients
   clusters: {staging: {clientName: staging-apiserver}}
   service: {type: LoadBalancer, port: 443, annotations: {note: internal}}
 compact: {retain: 90d}
 serviceAccount: {annotations: {note: role}}
+podLabels: {note: pod}
 podAnnotations: {note: pod}
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: [{key: dedicated, operator: Exists}]

@@ -22,19 +22,25 @@ kafka:
   #   sasl.username: podtrail
   #   sasl.password: {file: /run/secrets/podtrail/kafka/password}
   settings: {}
+  # A login by token. The first two use the pod's identity: see both `serviceAccount` keys.
+  #   {type: aws-msk-iam, region: eu-west-1}
+  #   {type: google, principal: podtrail@PROJECT.iam.gserviceaccount.com}
+  #   {type: oidc, token_url: URL, client_id: ID, client_secret: {file: /run/secrets/podtrail/kafka/client-secret}}
+  login: {}
 
 # Set either `url` or `claim`.
 lake:
-  # s3://BUCKET/PREFIX
+  # s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, az://CONTAINER/PREFIX or
+  # abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PREFIX
   url: ""
-  # A Secret whose keys become variables: AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For a role, see serviceAccount.
+  # A Secret whose keys become variables, such as AWS_SECRET_ACCESS_KEY. For a cloud identity, see serviceAccount.
   secret: ""
-  # AWS_REGION, AWS_ENDPOINT and the like.
+  # AWS_REGION, AWS_ENDPOINT, AZURE_STORAGE_ACCOUNT_NAME and the like.
   env: {}
-  # A PersistentVolumeClaim that exists. `stream` then has one replica, and `compact` runs on its node.
+  # A PersistentVolumeClaim that exists. `stream` then has one replica, and `notify` and `compact` run on its node.
   claim: ""
 
-# Further keys of the pipeline file, such as `exceptions`, `checks`, `clusters` and `stream`.
+# Further keys of the pipeline file, such as `alerts`, `exceptions`, `checks`, `clusters` and `stream`.
 pipeline:
   log_format: json
 
@@ -56,6 +62,9 @@ collect:
     type: ClusterIP
     port: 8443
     annotations: {}
+  # The collectors' own account, for a cloud identity that may write to the topic and has no right to the lake.
+  serviceAccount:
+    annotations: {}
   # While Kafka is away, a collector holds up to 256 MiB of batches.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
@@ -68,6 +77,18 @@ stream:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 1Gi}
 
+# Sends `pipeline.alerts`, and serves the open violations as metrics.
+notify:
+  enabled: true
+  interval: 15s
+  # A Secret whose keys become files in /run/secrets/podtrail/alerts. A token and a Slack URL must be references:
+  #   slack: {url: {file: /run/secrets/podtrail/alerts/slack-url}}
+  # Restart `notify` after changing it.
+  secret: ""
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
 compact:
   enabled: true
   schedule: "17 3 * * *"
@@ -77,11 +98,16 @@ compact:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 2Gi}
 
-# The account of `stream` and `compact`, for a cloud role that may use the lake. It has no rights in the cluster.
+# The account of `stream`, `notify` and `compact`, for a cloud identity that may use the lake and read the topic. It has
+# no rights in the cluster. The annotation is:
+#   EKS  eks.amazonaws.com/role-arn, or none with a Pod Identity association
+#   GKE  iam.gke.io/gcp-service-account, or none if roles are granted to the account itself
+#   AKS  azure.workload.identity/client-id, with azure.workload.identity/use: "true" in podLabels
 serviceAccount:
   annotations: {}
 
 # For every pod.
+podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

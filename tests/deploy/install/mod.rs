@@ -11,7 +11,7 @@ use tempfile::tempdir;
 use self::cluster::Cluster;
 use crate::chart::helm;
 use crate::harness::{Topic, eventually, replayed, some_events};
-use crate::servers::{Store, variable};
+use crate::servers::{Store, free_ports, variable};
 use crate::site::Site;
 use crate::support::{contents, expect, podtrail, project, rows};
 use crate::{read, text};
@@ -76,7 +76,8 @@ fn assert_clean(lake: &Path) {
     let ours = |table| rows(lake, table).into_iter().filter(|row| row["namespace"] == "podtrail");
     let mut judged: Vec<_> = ours("revisions").map(|row| [&row["name"], &row["kind"]].map(text).join(" ")).collect();
     judged.sort();
-    let wanted = [("collect", "Deployment"), ("compact", "CronJob"), ("stream", "Deployment")];
+    let wanted =
+        [("collect", "Deployment"), ("compact", "CronJob"), ("notify", "Deployment"), ("stream", "Deployment")];
     assert_eq!(judged, wanted.map(|(name, kind)| [kind, "Pod"].map(|kind| format!("podtrail-{name} {kind}"))).concat());
     assert_eq!(ours("findings").filter(|row| row["severity"] != "info").collect::<Vec<_>>(), [] as [Value; 0]);
 }
@@ -118,6 +119,12 @@ fn the_example_reports_a_pod_of_a_cluster_that_posts_to_it() {
     let columns = ["cluster", "name", "user", "evidence", "certainty"].map(|column| text(&found[column]));
     assert_eq!(columns, ["prod", "web", "alice", "stored", "certain"]);
     assert!(text(&found["kubernetes_version"]).contains("1.34"), "{found}");
+    let mut notify_site = Site::new();
+    let mut notify = host.run("deployment/podtrail-notify", &mut notify_site);
+    eventually("the pod's violations", || {
+        notify.metric(r#"podtrail_open_violations{cluster="prod",namespace="shop""#) > 0.0
+    });
+    notify.stop();
     drop(audited);
     collect.stop();
     stream.stop();
@@ -137,6 +144,8 @@ fn a_volume_for_the_lake_and_a_password_for_kafka_work_too() {
     secret.arg(format!("--from-literal=password={}", variable("PODTRAIL_TEST_SASL_PASSWORD")));
     expect(0, secret.arg(format!("--from-file=ca.crt={}", variable("PODTRAIL_TEST_KAFKA_CERT"))));
     expect(0, &mut cluster.kubectl("create secret generic clients --from-file ca.crt=tls.crt"));
+    let receiver = format!("--from-literal=url=http://127.0.0.1:{}/hunter2", free_ports::<1>()[0]);
+    expect(0, cluster.kubectl("create secret generic alerts").arg(receiver));
     let (values, brokers) = (project("tests/deploy/values.yaml"), variable("PODTRAIL_TEST_KAFKA_SASL"));
     install(&cluster, &topic, &["--values", values.to_str().unwrap(), "--set", &format!("kafka.brokers={brokers}")]);
     cluster.run("deployment/podtrail-collect", &mut Site::new()).stop();
@@ -147,6 +156,11 @@ fn a_volume_for_the_lake_and_a_password_for_kafka_work_too() {
     let stream = cluster.run("deployment/podtrail-stream", &mut site);
     let lake = site.moved("/var/lib/podtrail/lake");
     eventually("the rows", || contents(lake.as_ref()).len() == wanted);
+    let mut notify_site = Site::new();
+    notify_site.share("/var/lib/podtrail", &site);
+    let mut notify = cluster.run("deployment/podtrail-notify", &mut notify_site);
+    notify.wait_for(r#"alerts for \"chat\" wait"#);
+    assert!(!notify.stop().contains("hunter2"));
     stream.stop();
     assert!(compact(&cluster, &mut site).contains("rows dropped from before"));
 }

@@ -1,7 +1,10 @@
-{{/* The one pipeline file that all three commands read. */}}
+{{/* The one pipeline file that every command reads. */}}
 {{- define "podtrail.pipeline" -}}
 {{- $file := deepCopy .Values.pipeline }}
 {{- $_ := set $file "kafka" (pick .Values.kafka "brokers" "topic" "settings") }}
+{{- with .Values.kafka.login }}
+{{- $_ = set $file.kafka "login" . }}
+{{- end }}
 {{- $_ = set $file "lake" (.Values.lake.url | default "/var/lib/podtrail/lake") }}
 {{- toYaml $file }}
 {{- with .Values.collect }}

@@ -4,13 +4,16 @@ A pod template, at the restricted Pod Security level. Besides the root context i
   args       its flags
   secrets    the Secrets to mount, by folder; those with no name are left out
   ports      the ports by name; with any, the pod gets probes
-  lake       whether it may use the lake
+  lake       whether it may use the lake. If not, it runs as the collector's account
 */}}
 {{- define "podtrail.pod" -}}
 {{- $lake := ternary .Values.lake dict .lake -}}
 metadata:
   labels:
     {{- include "podtrail.selector" . | nindent 4 }}
+    {{- with .Values.podLabels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
   annotations:
     {{- $annotations := dict "checksum/pipeline" (include "podtrail.pipeline" . | sha256sum) }}
     {{- with .ports.metrics }}
@@ -18,9 +21,7 @@ metadata:
     {{- end }}
     {{- mergeOverwrite $annotations .Values.podAnnotations | toYaml | nindent 4 }}
 spec:
-  {{- if .lake }}
-  serviceAccountName: {{ include "podtrail.name" . }}-lake
-  {{- end }}
+  serviceAccountName: {{ include "podtrail.name" . }}-{{ ternary "lake" "collect" .lake }}
   automountServiceAccountToken: false
   enableServiceLinks: false
   {{- with .Values.image.pullSecrets }}
@@ -34,6 +35,15 @@ spec:
   {{- end }}
   {{- with .Values.tolerations }}
   tolerations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- if and $lake.claim (ne .component "stream") }}
+  # Most volumes attach to one node at a time.
+  affinity:
+    podAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        - topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels: {{- include "podtrail.selector" (merge (dict "component" "stream") .) | nindent 14 }}
   {{- end }}
   securityContext:
     runAsNonRoot: true

@@ -1,8 +1,15 @@
+{{- $accounts := dict "lake" .Values.serviceAccount }}
+{{- if .Values.collect.enabled }}
+{{- $_ := set $accounts "collect" .Values.collect.serviceAccount }}
+{{- end }}
+{{- range $component, $account := $accounts }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "podtrail.metadata" (merge (dict "component" "lake") .) | nindent 2 }}
-  {{- with .Values.serviceAccount.annotations }}
+  {{- include "podtrail.metadata" (merge (dict "component" $component) $) | nindent 2 }}
+  {{- with $account.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 automountServiceAccountToken: false
+{{- end }}

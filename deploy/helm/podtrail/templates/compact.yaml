@@ -19,13 +19,4 @@ spec:
       template:
         {{- include "podtrail.pod" $pod | nindent 8 }}
           restartPolicy: Never
-          {{- if .Values.lake.claim }}
-          # Most volumes attach to one node at a time.
-          affinity:
-            podAffinity:
-              requiredDuringSchedulingIgnoredDuringExecution:
-                - topologyKey: kubernetes.io/hostname
-                  labelSelector:
-                    matchLabels: {{- include "podtrail.selector" (merge (dict "component" "stream") .) | nindent 22 }}
-          {{- end }}
 {{- end }}
