@@ -1,4 +1,5 @@
-# Ships the API server's audit log to Kafka. Set KAFKA_BROKERS, and give the topic max.message.bytes=16777216.
+# Ships the API server's audit log to Kafka. Write in your brokers below, and
+# give the topic max.message.bytes=16777216.
 data_dir: /var/lib/vector
 
 sources:
@@ -15,12 +16,14 @@ sinks:
   kafka:
     type: kafka
     inputs: [audit]
-    bootstrap_servers: ${KAFKA_BROKERS}
+    # Since 0.57 Vector does not expand environment variables here.
+    bootstrap_servers: kafka-0.example.com:9092,kafka-1.example.com:9092
     topic: audit
     # Each message is the line as it was written.
     encoding: {codec: text}
     compression: zstd
-    # The position in the file moves only once Kafka has the line, however long that takes.
+    # The position in the file moves only once Kafka has the line, however long that takes. So an outage loses
+    # nothing while the rotated files are kept, uncompressed: see --audit-log-maxbackup.
     acknowledgements: {enabled: true}
     message_timeout_ms: 0
     librdkafka_options:
