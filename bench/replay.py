@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `podtrail replay`, with all its checks, beside DuckDB answering one rule on the same file.
+"""Times `podtrail replay` beside DuckDB answering one rule, and beside itself under heavier settings.
 
 Needs Linux, GNU time and `pip install duckdb zstandard`. docs/performance.md describes the method.
 """
@@ -7,42 +7,22 @@ Needs Linux, GNU time and `pip install duckdb zstandard`. docs/performance.md de
 import argparse
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import logs
 
-# Which containers of newly created pods have no memory limit? Only the columns that the rule needs are parsed.
-DUCKDB = """
-import sys, duckdb
-log, output, threads = sys.argv[1:]
-database = duckdb.connect(config={"threads": threads})
-database.execute("set enable_progress_bar = false")
-events = database.read_json(log, format="newline_delimited", columns={
-    "auditID": "text",
-    "stageTimestamp": "timestamp",
-    "verb": "text",
-    "user": "struct(username text)",
-    "objectRef": "struct(namespace text, resource text, subresource text)",
-    "responseObject": '''struct(
-        metadata struct(name text),
-        spec struct(containers struct(name text, resources struct(limits struct(memory text)))[]))''',
-})
-database.sql('''
-    select * exclude (container), container.name as container from (
-        select auditID, stageTimestamp, "user".username, objectRef.namespace, responseObject.metadata.name as pod,
-               unnest(responseObject.spec.containers) as container
-        from events
-        where (verb, objectRef.resource) = ('create', 'pods') and objectRef.subresource is null)
-    where container.resources.limits.memory is null
-''').write_parquet(output)
-"""
+HERE = Path(__file__).resolve().parent
+POLICIES = HERE.parent / "tests/rules/recordings/policies.yaml"
+SETTINGS = ["restricted", "policies", "tenfold", "clusters"]
 
 
 @dataclass
@@ -64,37 +44,102 @@ def measure(*command: object) -> Run:
     return Run(seconds, user + system, kilobytes / 1024, done.stdout)
 
 
-def cells(runs: list[Run]) -> str:
+def peak(runs: list[Run]) -> float:
+    return max(run.peak_megabytes for run in runs)
+
+
+def cell(runs: list[Run]) -> str:
     seconds = statistics.median(run.seconds for run in runs)
     cpu_seconds = statistics.median(run.cpu_seconds for run in runs)
-    return f"{seconds:.2f} s ({cpu_seconds:.2f} s CPU), {max(run.peak_megabytes for run in runs):.0f} MB"
+    return f"{seconds:.2f} s ({cpu_seconds:.2f} s CPU), {peak(runs):.0f} MB"
 
 
-def compare(name: str, args: argparse.Namespace, folder: Path) -> str:
-    """One row of the table. The two programs take turns, so that a busy moment slows both."""
-    log, lake = folder / f"{name}.jsonl", folder / "lake"
-    events = logs.write(name, log, args.megabytes, args.pods)
-    os.sync()
-    ours, theirs = [], []
-    for _ in range(args.runs):
-        ours.append(measure(args.binary, "replay", log, "--lake", lake, "--format", "json"))
-        theirs.append(measure(sys.executable, "-c", DUCKDB, log, folder / "duckdb.parquet", args.cores))
+def time_ratio(runs: list[Run], others: list[Run]) -> float:
+    return statistics.median(run.seconds / other.seconds for run, other in zip(runs, others, strict=True))
+
+
+def size(log: logs.Log) -> str:
+    return f"{log.bytes / 1e6:,.0f} MB, {log.events:,} events"
+
+
+def write_policies(path: Path) -> Path:
+    """The tests' policies, without their bindings' selectors, so that they apply in every namespace."""
+    text = POLICIES.read_text(encoding="utf-8")
+    path.write_text(re.sub(r"^  matchResources:\n(    .*\n)+", "", text, flags=re.MULTILINE), encoding="utf-8")
+    return path
+
+
+@dataclass
+class Bench:
+    args: argparse.Namespace
+    scratch: Path
+
+    def replay(self, log: logs.Log, *arguments: object) -> Run:
+        """Replays into a new lake, and fails unless every event was read."""
+        lake = self.scratch / "lake"
+        run = measure(self.args.binary, "replay", *arguments, "--lake", lake, "--format", "json")
         shutil.rmtree(lake)
-    summary = json.loads(ours[-1].output)
-    if summary["events"] != events or summary["rejected"] or not summary["findings"]:
-        sys.exit(f"{name}: podtrail should have read {events} events, rejected none and found something: {summary}")
-    ratio = statistics.median(their.seconds / our.seconds for our, their in zip(ours, theirs, strict=True))
-    size = f"{log.stat().st_size / 1e6:,.0f} MB, {events:,} events"
-    log.unlink()
-    return f"| {name} | {size} | {cells(ours)} | {cells(theirs)} | {ratio:.2f} |"
+        summary = json.loads(run.output)
+        if summary["events"] != log.events or summary["rejected"] or not summary["findings"]:
+            sys.exit(f"podtrail should have read {log.events} events, rejected none and found something: {summary}")
+        return run
+
+    def duckdb(self, name: str, log: logs.Log) -> Run:
+        output = self.scratch / "duckdb.parquet"
+        run = measure(sys.executable, HERE / "duckdb_rule.py", name, log.folder, output, self.args.cores)
+        if not int(run.output):
+            sys.exit(f"DuckDB found nothing in {name}")
+        return run
+
+    def in_turns(self, first: Callable[[], Run], second: Callable[[], Run]) -> tuple[list[Run], list[Run]]:
+        """The two take turns, so that a busy moment slows both."""
+        os.sync()
+        pairs = [(first(), second()) for _ in range(self.args.runs)]
+        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+    def beside_duckdb(self, name: str) -> str:
+        log = logs.write(logs.KINDS[name], self.scratch / name, self.args.megabytes, self.args.pods)
+        ours, theirs = self.in_turns(lambda: self.replay(log, log.folder), lambda: self.duckdb(name, log))
+        shutil.rmtree(log.folder)
+        return f"| {name} | {size(log)} | {cell(ours)} | {cell(theirs)} | {time_ratio(theirs, ours):.2f} |"
+
+    def beside_mixed(self, name: str, mixed: logs.Log) -> str:
+        folder, log = self.scratch / name, mixed
+        arguments: list[object]
+        if name == "restricted":
+            arguments = [log.folder, "--pod-security", "restricted"]
+        elif name == "policies":
+            arguments = [log.folder, "--policy", write_policies(self.scratch / "policies.yaml")]
+        elif name == "tenfold":
+            log = logs.write(logs.KINDS["mixed"], folder, 10 * self.args.megabytes)
+            arguments = [log.folder]
+        else:
+            log = logs.write_clusters(folder, self.args.clusters)
+            arguments = ["--pipeline", folder / "pipeline.yaml"]
+        heavy, plain = self.in_turns(lambda: self.replay(log, *arguments), lambda: self.replay(mixed, mixed.folder))
+        if log is not mixed:
+            shutil.rmtree(folder)
+        ratios = f"{time_ratio(heavy, plain):.2f} | {peak(heavy) / peak(plain):.2f}"
+        return f"| {name} | {size(log)} | {cell(heavy)} | {ratios} |"
+
+    def tables(self) -> Iterator[str]:
+        if kinds := [name for name in self.args.only if name in logs.KINDS]:
+            yield "| Log | Size | podtrail | DuckDB, one rule | Times DuckDB's speed |\n|---|---|---|---|---|"
+            yield from map(self.beside_duckdb, kinds)
+        if settings := [name for name in self.args.only if name in SETTINGS]:
+            yield "\n| Run | Size | podtrail | Times mixed's time | Times its memory |\n|---|---|---|---|---|"
+            mixed = logs.write(logs.KINDS["mixed"], self.scratch / "mixed", self.args.megabytes)
+            yield from (self.beside_mixed(name, mixed) for name in settings)
 
 
 def main() -> None:
+    rows = [*logs.KINDS, *SETTINGS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("binary", type=Path, help="a release build of podtrail")
-    parser.add_argument("--logs", nargs="+", choices=list(logs.KEEPS), default=list(logs.KEEPS), help="which to run")
-    parser.add_argument("--megabytes", type=int, default=1000, help="the size of mixed and dense")
+    parser.add_argument("--logs", dest="only", nargs="+", choices=rows, default=rows, help="which rows to measure")
+    parser.add_argument("--megabytes", type=int, default=1000, help="each log's size")
     parser.add_argument("--pods", type=int, default=150_000, help="the live pods in crowd")
+    parser.add_argument("--clusters", type=int, default=200, help="the small clusters in clusters")
     parser.add_argument("--runs", type=int, default=5, help="how many times each program runs")
     parser.add_argument("--cores", type=int, default=2, help="how many cores both may use")
     args = parser.parse_args()
@@ -102,13 +147,12 @@ def main() -> None:
     cores = sorted(os.sched_getaffinity(0))
     if not os.access(args.binary, os.X_OK):
         parser.error(f"{args.binary} is not a program: build it with `cargo build --release`")
-    if not 1 <= args.cores <= len(cores) or args.runs < 1:
-        parser.error(f"--cores must be from 1 to {len(cores)}, and --runs at least 1")
+    if not 1 <= args.cores <= len(cores) or min(args.runs, args.megabytes, args.pods, args.clusters) < 1:
+        parser.error(f"--cores must be from 1 to {len(cores)}, and the other numbers at least 1")
     os.sched_setaffinity(0, cores[: args.cores])
-    print("| Log | Size | podtrail, 43 checks | DuckDB, one rule | Times DuckDB's speed |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for name in args.logs:
-            print(compare(name, args, Path(folder)), flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for line in Bench(args, Path(scratch)).tables():
+            print(line, flush=True)
 
 
 if __name__ == "__main__":
