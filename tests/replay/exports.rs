@@ -1,5 +1,7 @@
 //! Exports from log stores: their order, and what they have lost.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::{LOG, Scratch, gzip, lines};
@@ -71,4 +73,29 @@ fn a_loss_is_told_once_with_its_remedy() {
         let told: Vec<_> = stderr.lines().filter(|line| line.contains(cause)).collect();
         assert!(matches!(told[..], [line] if line.contains(remedy) && line.contains("logs/")), "{stderr}");
     }
+}
+
+#[test]
+fn pods_are_seen_to_finish_when_their_status_is_logged_as_on_eks() {
+    let finished = |level: &str| {
+        let lower = |line: &String| {
+            let mut event: Value = line.parse().unwrap();
+            if level == "Request"
+                && event["objectRef"]["resource"] == "pods"
+                && event["objectRef"]["subresource"] == "status"
+            {
+                event["level"] = level.into();
+                event.as_object_mut().unwrap().shift_remove("responseObject");
+            }
+            json!({"logStreamName": "kube-apiserver-audit-1", "message": event.to_string()})
+        };
+        let scratch = Scratch::new();
+        scratch.write("audit.json", lines(crate::support::sample().iter().map(lower)));
+        scratch.replay(&["audit.json"]);
+        let rows = scratch.rows("revisions").into_iter().filter(|row| row["change"] == "finished");
+        rows.map(|row| format!("{} {}", row["time"], row["name"])).collect::<BTreeSet<_>>()
+    };
+    let wanted = finished("RequestResponse");
+    assert!(!wanted.is_empty());
+    assert_eq!(finished("Request"), wanted);
 }
