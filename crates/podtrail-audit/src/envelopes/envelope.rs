@@ -79,6 +79,13 @@ impl Envelope {
         matches!(self.content, Content::OtherLog) || self.other_logs.iter().any(holds)
     }
 
+    /// The columns that are read from a table of such records.
+    pub(super) fn columns(&self) -> Vec<&'static str> {
+        let content =
+            if let Content::Event(fields) = self.content { fields.outermost().collect() } else { vec![self.marker] };
+        [content, self.cluster.paths(), self.other_logs.iter().map(|(path, _)| *path).collect()].concat()
+    }
+
     /// Whether a table that has the marker as a column is likely to hold events.
     pub(super) fn may_be_row(&self) -> bool {
         matches!(

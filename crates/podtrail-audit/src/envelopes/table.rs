@@ -32,7 +32,9 @@ pub(crate) static ENVELOPES: &[Envelope] = &[
     delivered("logEvents", Within(&["logEvents", "message"])).named(LogGroup).unless(NOT_EKS).cut_by(CutByCloudWatch),
     delivered("logStreamName", Within(&["message"])).unless(NOT_EKS).cut_by(CutByCloudWatch),
     delivered("awslogs.data", Base64),
-    exported("class_uid", Event(&OCSF)).named(OCSF_CLUSTER).unless(&[("class_uid", |class| class != "6003")]),
+    exported("class_uid", Event(&OCSF))
+        .named(OCSF_CLUSTER)
+        .unless(&[("class_uid", |class| class.parse() != Ok(6003.0))]),
     // GKE: Cloud Logging, and its BigQuery sink.
     delivered("protoPayload", LogEntry).named(GKE_CLUSTER),
     exported("protopayload_auditlog", LogEntry).named(GKE_CLUSTER),

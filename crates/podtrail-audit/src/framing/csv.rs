@@ -30,17 +30,9 @@ impl Header {
         let name = |cell: &String| cell.trim().trim_end_matches(" [UTC]").to_owned();
         let mut columns: Vec<_> = cells(line, delimiter).ok()?.iter().map(name).collect();
         let is_name = |column: &String| !column.starts_with(|first: char| first.is_ascii_digit());
-        let is_known =
-            |column: &String| Some(&**column) == event_field || envelopes::marker_of_column(column).is_some();
-        if !(columns.iter().all(is_name) && columns.iter().any(is_known)) {
-            return None;
-        }
-        for column in columns.iter_mut().filter(|column| Some(column.as_str()) != event_field) {
-            if let Some(marker) = envelopes::marker_of_column(column) {
-                column.replace_range(..marker.len(), marker);
-            }
-        }
-        Some(Self { delimiter, columns })
+        let has_event_field = columns.iter().any(|column| Some(&**column) == event_field);
+        let is_header = columns.iter().all(is_name) && (has_event_field || envelopes::recognise_columns(&mut columns));
+        is_header.then_some(Self { delimiter, columns })
     }
 
     /// A row as an object. None if all its cells are empty.

@@ -13,6 +13,8 @@ use crate::fault::Fault;
 
 /// The most names in a column's dotted name that become levels of the row.
 const ROW_DEPTH: usize = 8;
+/// How far back a column looks for others of its field. Paths find those further apart all the same.
+const NEAR_COLUMNS: usize = 256;
 
 pub(crate) type Member<'a> = (Cow<'a, str>, Json<'a>);
 
@@ -45,7 +47,9 @@ impl<'a> Json<'a> {
                 return members.push((name.to_owned().into(), value));
             };
             let depth = if matches!(first, "annotations" | "labels") { 0 } else { depth - 1 };
-            if let Some((_, Json::Object(inner))) = members.iter_mut().rev().find(|(name, _)| name == first) {
+            if let Some((_, Json::Object(inner))) =
+                members.iter_mut().rev().take(NEAR_COLUMNS).find(|(name, _)| name == first)
+            {
                 return insert(inner, rest, value, depth);
             }
             let mut inner = Vec::new();

@@ -1,6 +1,7 @@
 //! Reads an event whose fields stand in any order, by a table of their paths.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::annotations::Annotations;
 use super::body::Body;
@@ -78,6 +79,16 @@ impl Fields {
         staged: &["stageTimestamp"],
         annotations: &[("annotations", ""), ("", "annotations.")],
     };
+
+    /// The names of the record's own fields that the paths begin with.
+    pub(crate) fn outermost(&self) -> impl Iterator<Item = &'static str> {
+        let request = [self.audit_id, self.level, self.stage, self.uri, self.verb, self.received, self.staged];
+        let client = [self.user, self.impersonated_user, self.source_ips, self.user_agent];
+        let paths = request.into_iter().chain(client).chain([self.resource, self.code, self.request, self.response]);
+        let annotations = self.annotations.iter().map(|(path, _)| path).filter(|path| !path.is_empty());
+        let names: BTreeSet<_> = paths.flatten().chain(annotations).filter_map(|path| path.split('.').next()).collect();
+        names.into_iter()
+    }
 
     pub(crate) fn read(&self, record: &Json<'_>, filter: Filter) -> Result<Record, Fault> {
         if record.size() > limits::EVENT_BYTES {

@@ -94,6 +94,8 @@ pub(crate) fn all(events: &[Value]) -> Vec<(&'static str, Option<&'static str>, 
     let cells = each(&rows, |row| row.as_object().unwrap().values().cloned().collect());
     let other_stream = json!({"@logStream": "kube-scheduler-1", "@message": "a \"word\"\nand a second line"});
     let streamed = each(events, |event| json!({"@logStream": "kube-apiserver-audit-1", "@message": pretty(event)}));
+    let table = csv(&rows, ",");
+    let (header, body) = table.split_once('\n').unwrap();
     let azure = Some("s1/rg/prod");
     vec![
         ("Insights CSV", None, csv(&insights(events), ",").into()),
@@ -107,6 +109,7 @@ pub(crate) fn all(events: &[Value]) -> Vec<(&'static str, Option<&'static str>, 
         ),
         ("TSV", None, csv(&each(events, |event| json!({"host": null, "message": text(event)})), "\t").into()),
         ("Log Analytics CSV", azure, csv(&each(events, portal_row), ",").into()),
+        ("Log Analytics CSV in lower case", azure, format!("{}\n{body}", header.to_lowercase()).into()),
         ("Log Analytics API", azure, lines([json!({"tables": [{"name": "a", "columns": columns, "rows": cells}]})])),
         ("OCSF", Some("prod"), wrapped(ocsf)),
         (
