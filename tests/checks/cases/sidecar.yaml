@@ -39,6 +39,12 @@
     - {send: create pods s, code: 403}
     - {send: create deployments web}
   findings: []
+- case: Linkerd injects a pod that mounts no token
+  check: sidecar.not-injected
+  steps:
+    - {send: create pods p, annotated: {linkerd.io/inject: enabled}, spec: {automountServiceAccountToken: false}}
+    - {send: create pods q, annotated: {linkerd.io/inject: enabled}, spec: {hostNetwork: true}}
+  findings: [{name: p, container: linkerd-proxy}]
 - case: Vault with only its init container
   check: sidecar.not-injected
   steps:
@@ -55,6 +61,11 @@
   steps:
     - {send: create pods p, spec: {initContainers: [{name: gke-gcsfuse-metadata-prefetch, image: a, restartPolicy: Always}, {name: gke-gcsfuse-sidecar, image: a, restartPolicy: Always}], containers: [{name: app, image: a}]}}
   findings: [{container: gke-gcsfuse-metadata-prefetch}]
+- case: a gateway's proxy is not waited for
+  check: sidecar.order
+  steps:
+    - {send: create pods p, spec: {initContainers: [{name: gke-gcsfuse-sidecar, image: a, restartPolicy: Always}], containers: [{name: istio-proxy, image: a, args: [proxy, router]}]}}
+  findings: []
 - case: in order
   check: sidecar.order
   steps:
@@ -91,6 +102,41 @@
   steps:
     - {send: create pods p, spec: {containers: [{name: app, image: a}, {name: gke-gcsfuse-sidecar, image: a}, {name: istio-proxy, image: a}]}, owner: Job/batch}
   findings: [{container: gke-gcsfuse-sidecar, severity: low}, {container: istio-proxy, severity: medium, certainty: certain}]
+- case: a proxy that is alone, or runs as a gateway, is no sidecar
+  check: sidecar.not-native
+  steps:
+    - {send: create pods alone, spec: {containers: [{name: istio-proxy, image: a}]}}
+    - {send: create pods gateway, spec: {containers: [{name: istio-proxy, image: a, args: [proxy, router]}, {name: logs, image: a}]}}
+    - {send: create pods waypoint, spec: {containers: [{name: istio-proxy, image: a, args: [proxy, waypoint]}, {name: daprd, image: a}]}}
+    - {send: create pods meshed, spec: {containers: [{name: app, image: a, args: [router]}, {name: istio-proxy, image: a, args: [proxy, sidecar]}]}}
+  findings: [{name: waypoint, container: daprd}, {name: meshed, container: istio-proxy}]
+- case: a Job that stops its sidecar does end
+  check: sidecar.not-native
+  steps:
+    - {send: create pods p, owner: Job/a, spec: {containers: [{name: app, image: a, command: [sh, -c, "run; curl -XPOST localhost:15020/quitquitquit"]}, {name: istio-proxy, image: a}]}}
+    - {send: create pods q, owner: Job/b, spec: {containers: [{name: app, image: a, command: [/linkerd-await], args: [--shutdown, "--", run]}, {name: linkerd-proxy, image: a}]}}
+    - {send: create pods r, owner: Job/c, spec: {containers: [{name: app, image: a, args: ["run && wget --post-data= localhost:3500/v1.0/shutdown"]}, {name: daprd, image: a}]}}
+    - {send: create pods s, owner: Job/d, spec: {containers: [{name: app, image: a, args: ["run; curl -XPOST localhost:8200/agent/v1/quit"]}, {name: vault-agent, image: a}]}}
+  findings: [{name: p, severity: low}, {name: q, severity: low}, {name: r, severity: low}]
+- case: a Job that only waits for its sidecar, or stops another, does not
+  check: sidecar.not-native
+  steps:
+    - {send: create pods p, owner: Job/a, spec: {containers: [{name: app, image: a, command: [/linkerd-await, "--", run]}, {name: linkerd-proxy, image: a}]}}
+    - {send: create pods q, owner: Job/b, spec: {containers: [{name: app, image: a, args: ["curl -XPOST localhost:15020/quitquitquit"]}, {name: vault-agent, image: a}]}}
+  findings: [{name: p, severity: medium, certainty: certain}, {name: q, severity: medium, certainty: certain}]
+- case: an image may stop a sidecar that the pod lets it stop
+  check: sidecar.not-native
+  steps:
+    - {send: create pods p, owner: Job/a, annotated: {config.linkerd.io/proxy-admin-shutdown: enabled}, spec: {containers: [{name: app, image: a}, {name: linkerd-proxy, image: a}]}}
+    - {send: create pods q, owner: Job/b, annotated: {vault.hashicorp.com/agent-enable-quit: "false"}, spec: {containers: [{name: app, image: a}, {name: vault-agent, image: a}]}}
+  findings: [{name: p, certainty: possible}, {name: q, certainty: certain}]
+- case: Vault's sidecar keeps a Job running on any nodes, and its init container does not
+  check: sidecar.not-native
+  mid_life: true
+  steps:
+    - {send: create pods p, owner: Job/a, annotated: {vault.hashicorp.com/agent-inject: "true"}, spec: {containers: [{name: app, image: a}, {name: vault-agent, image: a}]}}
+    - {send: create pods q, owner: Job/b, spec: {initContainers: [{name: vault-agent-init, image: a}], containers: [{name: app, image: a}]}}
+  findings: [{name: p, container: vault-agent, severity: medium, certainty: certain, message: agent-pre-populate-only}]
 - case: there may be old nodes that the log has not shown
   check: sidecar.not-native
   mid_life: true

@@ -1,6 +1,6 @@
 //! What podtrail knows of a sidecar injector.
 
-use podtrail_kube::CsiSource;
+use podtrail_kube::{Container, CsiSource, Role};
 use serde::Deserialize;
 
 use crate::View;
@@ -44,6 +44,17 @@ pub(crate) struct Injector {
     /// Whether the sidecar, as a regular container, ends when the others have.
     #[serde(default)]
     pub(super) exits_by_itself: bool,
+    /// Commands that stop it. Each is some texts, which another container's command line must all contain.
+    #[serde(default)]
+    stopped_by: Vec<Vec<String>>,
+    /// The pod annotations that let the application stop it, unless they say no.
+    #[serde(default)]
+    stop_switches: Vec<String>,
+    /// What to do about it in a Job, if it has no native mode.
+    pub(super) job_advice: Option<String>,
+    /// Arguments with which its container is the pod's application, as in a gateway.
+    #[serde(default)]
+    standalone_arguments: Vec<String>,
     /// The containers that must start before the sidecar.
     #[serde(default)]
     pub(super) starts_after: Vec<String>,
@@ -118,7 +129,8 @@ impl Injector {
 
     /// The keys that it reads.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        let annotations = self.switches.iter().chain(&self.quantities).chain(&self.native_annotations);
+        let annotations =
+            self.switches.iter().chain(&self.quantities).chain(&self.native_annotations).chain(&self.stop_switches);
         let attribute = self.prefetch.iter().map(|prefetch| &prefetch.attribute);
         self.rules.iter().map(|rule| &rule.key).chain(annotations).chain(attribute).map(String::as_str)
     }
@@ -179,6 +191,39 @@ impl Injector {
         view.pod.accepted || self.opt_in(view).is_none()
     }
 
+    /// Whether `container` is its sidecar by name, and is not run as an application.
+    fn is_named_sidecar(&self, view: &View<'_>, container: &Container) -> bool {
+        container.name == self.container
+            && !command(view, &container.name).iter().any(|word| self.standalone_arguments.contains(word))
+    }
+
+    /// Its sidecar, if the pod has an application for that to stand beside.
+    pub(super) fn sidecar<'a>(&self, view: &'a View<'_>) -> Option<&'a Container> {
+        let is_application = |container: &Container| {
+            container.role == Role::Regular
+                && !view.rules.injectors.iter().any(|injector| injector.is_named_sidecar(view, container))
+        };
+        let sidecar = view.container(&self.container).filter(|container| self.is_named_sidecar(view, container))?;
+        view.outline.sizing.containers.iter().any(is_application).then_some(sidecar)
+    }
+
+    /// Whether another container's command stops the sidecar.
+    pub(super) fn is_stopped(&self, view: &View<'_>) -> bool {
+        let stops = |words: &[String]| {
+            self.stopped_by.iter().any(|texts| texts.iter().all(|text| words.iter().any(|word| word.contains(text))))
+        };
+        let containers = view.outline.sizing.containers.iter();
+        let mut others =
+            containers.filter(|container| container.role == Role::Regular && container.name != self.container);
+        others.any(|container| stops(command(view, &container.name)))
+    }
+
+    /// Whether the pod has made it possible to stop the sidecar, which its image may then do unseen.
+    pub(super) fn may_be_stopped(&self, view: &View<'_>) -> bool {
+        let mut values = self.stop_switches.iter().filter_map(|key| view.pod.annotations.get(key));
+        values.any(|value| !value.is_empty() && self.truth(value) != Some(false))
+    }
+
     /// The annotation by which the pod asks for a native sidecar, and its value.
     pub(super) fn native_request<'a>(&'a self, view: &View<'a>) -> Option<(&'a str, &'a str)> {
         let (key, value) =
@@ -190,4 +235,9 @@ impl Injector {
     pub(super) fn volumes<'a>(&'a self, view: &'a View<'a>) -> impl Iterator<Item = (&'a str, &'a CsiSource)> {
         view.pod.volumes.iter().copied().filter(|(_, source)| self.volume_driver.as_ref() == Some(&source.driver))
     }
+}
+
+/// The words of a container's command and arguments.
+fn command<'a>(view: &'a View<'_>, container: &str) -> &'a [String] {
+    view.outline.commands.iter().find(|(name, _)| name == container).map_or(&[], |(_, words)| words)
 }

@@ -50,13 +50,16 @@
     - sidecar.istio.io/proxyMemory
     - sidecar.istio.io/proxyMemoryLimit
   native_annotations: [sidecar.istio.io/nativeSidecar]
+  # The last two are wrappers that call /quitquitquit when their command ends.
+  stopped_by: [[quitquitquit], [kill, pilot-agent], [kill, envoy], [scuttle], [envoy-preflight]]
+  standalone_arguments: [router, waypoint, ztunnel]
 
 - name: Linkerd
   container: linkerd-proxy
   rules:
     - {source: pod-annotation, key: linkerd.io/inject}
     - {source: namespace-annotation, key: linkerd.io/inject}
-  skips: {host_network: true, without_token: true}
+  skips: {host_network: true}
   truthy: [enabled, ingress]
   falsy: [disabled]
   blank_is_unset: true
@@ -69,6 +72,8 @@
     - config.linkerd.io/proxy-enable-native-sidecar
     - config.beta.linkerd.io/proxy-enable-native-sidecar
     - config.alpha.linkerd.io/proxy-enable-native-sidecar
+  stopped_by: [[linkerd-await, --shutdown], [linkerd-await, -S], ["4191", /shutdown], [kill, linkerd2-proxy]]
+  stop_switches: [config.linkerd.io/proxy-admin-shutdown]
 
 - name: Vault
   container: vault-agent
@@ -85,6 +90,9 @@
     - vault.hashicorp.com/agent-requests-mem
     - vault.hashicorp.com/agent-limits-cpu
     - vault.hashicorp.com/agent-limits-mem
+  stopped_by: [[/agent/v1/quit], [kill, vault]]
+  stop_switches: [vault.hashicorp.com/agent-enable-quit]
+  job_advice: set annotation vault.hashicorp.com/agent-pre-populate-only to "true"
 
 - name: Dapr
   container: daprd
@@ -101,3 +109,4 @@
     - dapr.io/sidecar-memory-request
     - dapr.io/sidecar-memory-limit
   native_annotations: [dapr.io/enable-native-sidecar]
+  stopped_by: [[/v1.0/shutdown], [kill, daprd]]

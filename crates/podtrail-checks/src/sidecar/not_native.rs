@@ -7,32 +7,38 @@ pub(crate) static CHECK: Check = Check {
     id: "sidecar.not-native",
     severity: Severity::Low,
     about: About::Pods,
-    summary: "A sidecar whose injector has a native mode runs as a regular container, although the cluster \
-        supports native ones. Medium in a Job's pod, unless the sidecar exits by itself.",
-    reason: "A regular sidecar is not sure to start before the application or to stop after it. In a Job it keeps \
-        running when the work is done, so the Job never completes.",
+    summary: "A sidecar runs as a regular container, although it could be native. Medium if it keeps a Job from \
+        completing.",
+    reason: "A regular sidecar may start after the application, and outlive it.",
     example: "
 containers:
   - {name: app}
   - {name: istio-proxy}",
-    fix: "Switch the injector to native sidecars, for the cluster or with its annotation on the pod.",
+    fix: "Switch the injector to native sidecars. Vault has none: give its Jobs `agent-pre-populate-only`.",
     test: Test::Pod(Reads::Nodes, test),
 };
 
 fn test(view: &View<'_>, findings: &mut Findings) {
-    for injector in view.rules.injectors.iter().filter(|injector| !injector.native_annotations.is_empty()) {
-        let regular = view.container(&injector.container).filter(|container| container.role == Role::Regular);
-        let Some(container) = regular.filter(|_| injector.is_settled(view) && native_obstacle(view).is_none()) else {
+    for injector in view.rules.injectors.iter() {
+        let regular = injector.sidecar(view).filter(|container| container.role == Role::Regular);
+        let Some(container) = regular.filter(|_| injector.is_settled(view)) else { continue };
+        let has_native_mode = !injector.native_annotations.is_empty();
+        let blocks_job = view.pod.in_job && !injector.exits_by_itself && !injector.is_stopped(view);
+        if !(if has_native_mode { native_obstacle(view).is_none() } else { blocks_job }) {
             continue;
+        }
+        let may_end = blocks_job && injector.may_be_stopped(view);
+        let (severity, harm) = match (blocks_job, may_end) {
+            (true, false) => (Severity::Medium, "so it keeps the Job from completing"),
+            (true, true) => (Severity::Medium, "so it keeps the Job from completing unless the image stops it"),
+            (false, _) => (Severity::Low, "although the cluster supports native sidecars"),
         };
-        let (severity, harm) = match view.pod.in_job && !injector.exits_by_itself {
-            true => (Severity::Medium, "so it keeps the Job from completing"),
-            false => (Severity::Low, "although the cluster supports native sidecars"),
-        };
-        let cause = format!("sidecar {} runs as a regular container, {harm}", container.name);
-        findings
-            .add_for(container, "", "", cause)
-            .only_if(view.seen.version.is_some() && view.pod.fleet.complete)
-            .severity = severity;
+        let mut cause = format!("sidecar {} runs as a regular container, {harm}", container.name);
+        if let Some(advice) = injector.job_advice.as_ref().filter(|_| blocks_job) {
+            cause += &format!(": {advice}");
+        }
+        let knows_nodes = view.seen.version.is_some() && view.pod.fleet.complete;
+        findings.add_for(container, "", "", cause).only_if((knows_nodes || !has_native_mode) && !may_end).severity =
+            severity;
     }
 }

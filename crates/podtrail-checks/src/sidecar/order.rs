@@ -19,7 +19,11 @@ containers:
 
 fn test(view: &View<'_>, findings: &mut Findings) {
     let containers = &view.outline.sizing.containers;
-    let place = |name: &str| containers.iter().position(|container| container.name == name);
+    // A gateway's proxy is its application, and no other container's traffic passes through it.
+    let is_application = |name: &str| {
+        view.rules.injectors.iter().any(|injector| injector.container == name && injector.sidecar(view).is_none())
+    };
+    let place = |name: &str| containers.iter().position(|container| container.name == name && !is_application(name));
     for injector in view.rules.injectors.iter().filter(|injector| injector.is_settled(view)) {
         let needs = injector.starts_after.iter().map(|needed| (&injector.container, needed));
         for (early, needed) in
