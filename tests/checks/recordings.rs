@@ -116,7 +116,8 @@ fn compare_specs(events: &[Value], revisions: &[Value]) -> [usize; 3] {
 
 /// Compares the causes in each of the server's answers to a pod with podtrail's refusal checks. Returns their number.
 fn compare_verdicts(events: &[Value], findings: &[Value]) -> usize {
-    let found: BTreeSet<_> = findings.iter().map(|row| (row["audit_id"].as_str(), row["check_id"].as_str())).collect();
+    let found: BTreeMap<_, _> =
+        findings.iter().map(|row| ((row["audit_id"].as_str(), row["check_id"].as_str()), row)).collect();
     let creates = events.iter().filter(|event| event["verb"] == "create" && event["requestObject"]["kind"] == "Pod");
     creates
         .inspect(|event| {
@@ -126,7 +127,13 @@ fn compare_verdicts(events: &[Value], findings: &[Value]) -> usize {
                 .filter(|(_, words)| words.iter().any(|words| said.contains(words)))
                 .map(|(check, _)| *check)
                 .collect();
-            let found = |check: &&str| found.contains(&(event["auditID"].as_str(), Some(*check)));
+            // From 1.37 a feature gate that the log does not show changes the defaults, and so adds possible causes.
+            let is_gated =
+                |row: &Value| row["certainty"] == "possible" && row["kubernetes_version"].as_str() >= Some("1.37");
+            let found = |check: &&str| {
+                let row = found.get(&(event["auditID"].as_str(), Some(*check)));
+                row.is_some_and(|row| wanted.is_empty() || wanted.contains(check) || !is_gated(row))
+            };
             let mut got: BTreeSet<_> = CAUSES.iter().map(|(check, _)| *check).filter(found).collect();
             // A server tests LimitRange bounds only on a pod that has passed validation.
             got.retain(|check| *check != "resource.limit-range-violated" || event["responseStatus"]["code"] != 422);
