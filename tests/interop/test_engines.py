@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import shutil
 from datetime import datetime
 
 import pytest
@@ -45,9 +46,19 @@ def comparable(lines):
     return sorted(timed, key=lambda row: row["violation_id"])
 
 
+def assert_same_rows(engine, lake, monkeypatch):
+    wanted = comparable(podtrail("query", "SELECT * FROM violations", "--lake", lake, "--format", "json").splitlines())
+    assert comparable(engine(lake, monkeypatch)) == wanted
+    return wanted
+
+
 @pytest.mark.parametrize("engine", [duckdb_rows, spark_rows])
 def test_the_view_gives_podtrails_rows(engine, replay, monkeypatch):
-    lake = replay(recorded=dict, requests=at_level_request)
-    wanted = comparable(podtrail("query", "SELECT * FROM violations", "--lake", lake, "--format", "json").splitlines())
-    assert len({(row["cluster"], row["status"]) for row in wanted}) == 4
-    assert comparable(engine(lake, monkeypatch)) == wanted
+    rows = assert_same_rows(engine, replay(recorded=dict, requests=at_level_request), monkeypatch)
+    assert len({(row["cluster"], row["status"]) for row in rows}) == 4
+
+
+@pytest.mark.parametrize("engine", [duckdb_rows, spark_rows])
+def test_the_view_runs_on_files_that_lack_the_newer_columns(engine, tmp_path, monkeypatch):
+    lake = shutil.copytree(PROJECT / "tests/lake/format-1", tmp_path / "podtrail-lake")
+    assert assert_same_rows(engine, lake, monkeypatch)

@@ -204,3 +204,16 @@ exceptions:
     ");
     assert_has(&stderr, &["`namespace` of the exception \"batch\" is empty", "\"others\" matches no finding"]);
 }
+
+#[test]
+fn pods_without_owners_are_each_a_workload() {
+    // Enough for each step to have several batches.
+    let mut story = Story::default();
+    for pod in 0..9000 {
+        let name = format!("a-pod-with-a-long-name-{pod}");
+        story.step(pod % 20, &format!("{name}/{name}"), "created").with("workload_kind", "Pod").with("template_id", ());
+        story.finds(MEMORY).finds(SYSCTL).step(21, &format!("{name}/{name}"), "deleted").with("workload_kind", "Pod");
+    }
+    let rows = story.write().ask("SELECT resolution, count(DISTINCT violation_id) AS n FROM violations GROUP BY 1");
+    assert_eq!(rows, [json!({"resolution": "deleted", "n": 18_000})]);
+}

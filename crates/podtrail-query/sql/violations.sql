@@ -1,5 +1,6 @@
 -- The view `violations`, over the tables `findings` and `revisions`.
--- podtrail, DuckDB and Spark all run this text. Each join names its smaller side first.
+-- podtrail, DuckDB and Spark all run this text. Each join names its smaller side first, and that side is never another
+-- join. A window is slow over many small partitions, so rows that need none go around it.
 -- A test writes the lines that end in `About::...` from the catalogue of checks.
 
 -- Admitted findings on pods and templates. All others are incidents.
@@ -194,34 +195,25 @@ numbered AS (
 ),
 -- A finding holds from its time until its object is replaced or ends, or a pod disproves it. Null is "still".
 bounded AS (
-  SELECT f.subject, f.object_id, f.revision_id, f.time, f.written_in, f.on_pod, f.revised_pod, f.ended_at,
-         d.disproved_at IS NOT NULL AS disproved, least(f.ended_at, f.replaced_at, d.disproved_at) AS held_until,
-         CASE least(f.ended_at, f.replaced_at, d.disproved_at)
-           WHEN f.ended_at THEN f.ending WHEN f.replaced_at THEN f.replacement WHEN d.disproved_at THEN 'fixed'
+  SELECT f.subject, f.object_id, f.revision_id, f.time, f.written_in, f.on_pod, l.ended_at,
+         CASE WHEN f.on_pod AND l.revised THEN f.object_id END AS revised_pod,
+         d.disproved_at IS NOT NULL AS disproved, least(l.ended_at, r.replaced_at, d.disproved_at) AS held_until,
+         CASE least(l.ended_at, r.replaced_at, d.disproved_at)
+           WHEN l.ended_at THEN l.ending WHEN r.replaced_at THEN r.ending WHEN d.disproved_at THEN 'fixed'
          END AS ending
-  FROM disproofs d
-  RIGHT JOIN (
-    SELECT f.subject, f.object_id, f.revision_id, f.time, f.written_in, f.on_pod, f.ended_at, f.ending,
-           r.replaced_at, r.ending AS replacement,
-           CASE WHEN f.on_pod AND f.revised THEN f.object_id END AS revised_pod,
-           CASE WHEN NOT f.on_pod THEN f.template_id END AS template_id
-    FROM replacements r
-    RIGHT JOIN (
-      SELECT f.*, coalesce(i.check_id, '') AS interrupted_check
-      FROM interrupted i
-      RIGHT JOIN (
-        SELECT f.*, l.revised, l.ended_at, l.ending
-        FROM lives l
-        JOIN numbered f ON coalesce(f.object_id, f.revision_id) = l.life
-      ) f ON f.object_id = i.life AND f.check_id = i.check_id
-    ) f ON f.revision_id = r.revision_id AND f.interrupted_check = r.check_id
-  ) f ON f.template_id = d.template_id AND f.subject = d.subject
+  FROM disproofs d RIGHT JOIN (
+    replacements r RIGHT JOIN (
+      interrupted i RIGHT JOIN (
+        lives l JOIN numbered f ON coalesce(f.object_id, f.revision_id) = l.life
+      ) ON f.object_id = i.life AND f.check_id = i.check_id
+    ) ON f.revision_id = r.revision_id AND coalesce(i.check_id, '') = r.check_id
+  ) ON CASE WHEN NOT f.on_pod THEN f.template_id END = d.template_id AND f.subject = d.subject
 ),
 -- Findings that begin in one hour and outlast it all overlap, so they can go as one into the costly steps below.
 -- A pod with several revisions stays apart, to be counted once.
 holdings AS (
   SELECT subject, written_in, on_pod, revised_pod, ending, min(time) AS time, max(time) AS last_seen,
-         count(*) FILTER (WHERE on_pod AND revised_pod IS NULL) AS pods, bool_and(disproved) AS disproved,
+         count(*) AS findings, bool_and(disproved) AS disproved,
          max(coalesce(ended_at, time + INTERVAL '1000' YEAR)) AS ended_at,
          coalesce(max(held_until), min(time) + INTERVAL '1000' YEAR) AS held_until
   FROM bounded
@@ -229,22 +221,30 @@ holdings AS (
            CASE WHEN date_trunc('hour', held_until) <= date_trunc('hour', time) THEN time END
 ),
 -- Holdings that touch are one violation. After a gap it has returned, unless the finding holds for no time at all.
-reached AS (
-  SELECT *, max(greatest(held_until, time)) OVER (
-           PARTITION BY subject ORDER BY time, held_until DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-         ) AS reach
+extents AS (
+  SELECT subject, min(time) AS first_seen, max(time) <= min(greatest(held_until, time)) AS all_touch
   FROM holdings
+  GROUP BY subject
+),
+reached AS (
+  SELECT h.*, max(greatest(h.held_until, h.time)) OVER (
+           PARTITION BY h.subject ORDER BY h.time, h.held_until DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+         ) AS reach
+  FROM (SELECT subject FROM extents WHERE NOT all_touch) e
+  JOIN holdings h ON h.subject = e.subject
 ),
 grouped AS (
   SELECT *, max(CASE WHEN reach IS NULL OR (time > reach AND held_until > time) THEN time END) OVER (
            PARTITION BY subject ORDER BY time
          ) AS first_seen
   FROM reached
+  UNION ALL
+  SELECT h.*, NULL, e.first_seen FROM (SELECT * FROM extents WHERE all_touch) e JOIN holdings h ON h.subject = e.subject
 ),
 -- What ended last says how the violation ended. If that was a pod which outlived its template's finding while the
 -- workload lived on, a fix has rolled out.
 episodes AS (
-  SELECT subject, first_seen, last_seen, pods, holds, disproved, first_pass, last_pass,
+  SELECT subject, first_seen, last_seen, findings, pods, holds, disproved, first_pass, last_pass,
          greatest(held_until, first_seen) AS held_until, template_until IS NULL AS only_on_pods,
          CASE WHEN holds THEN NULL
               WHEN disproved THEN 'disproved'
@@ -256,7 +256,8 @@ episodes AS (
               WHEN held_until = deleted_at THEN 'deleted'
               ELSE 'finished' END AS resolution
   FROM (
-    SELECT subject, first_seen, max(last_seen) AS last_seen, sum(pods) AS pods,
+    SELECT subject, first_seen, max(last_seen) AS last_seen, sum(findings) AS findings,
+           coalesce(sum(findings) FILTER (WHERE on_pod AND revised_pod IS NULL), 0) AS pods,
            bool_or(ending IS NULL) AS holds, bool_and(disproved) AS disproved,
            min(written_in) AS first_pass, max(written_in) AS last_pass, max(held_until) AS held_until,
            max(held_until) FILTER (WHERE ending = 'retired') AS retired_at,
@@ -280,8 +281,9 @@ revised_pods AS (
 -- one's deletion. A pod that has it would begin the next violation.
 deleted_pods AS (
   SELECT s.*, e.first_seen, e.last_seen, e.held_until
-  FROM (SELECT * FROM episodes WHERE only_on_pods AND resolution = 'deleted') e
-  JOIN (SELECT * FROM subjects WHERE workload_kind <> 'Pod') s ON s.subject = e.subject
+  FROM (SELECT * FROM subjects WHERE workload_kind <> 'Pod') s
+  JOIN episodes e ON e.subject = s.subject
+  WHERE e.only_on_pods AND e.resolution = 'deleted'
 ),
 rollouts AS (
   SELECT r.subject, r.first_seen
@@ -306,65 +308,86 @@ rollouts AS (
 -- Three findings speak for a violation. The first says who introduced it, and the last what it is now. The one that
 -- was written first gives its ID: it is another only if an older log was loaded later.
 marks AS (
-  SELECT subject, first_seen, 'first' AS role, first_seen AS time, last_pass AS up_to_pass FROM episodes
-  UNION ALL
-  SELECT subject, first_seen, 'last', last_seen, last_pass FROM episodes
-  UNION ALL
-  SELECT e.subject, e.first_seen, 'written', min(g.time), e.first_pass
-  FROM (SELECT * FROM episodes WHERE first_pass < last_pass) e
-  JOIN grouped g ON g.subject = e.subject AND g.first_seen = e.first_seen AND g.written_in = e.first_pass
-  GROUP BY e.subject, e.first_seen, e.first_pass
+  SELECT s.*, m.first_seen, m.role, m.is_last, m.time, m.up_to_pass
+  FROM subjects s
+  JOIN (
+    SELECT subject, first_seen, 'first' AS role, findings = 1 AS is_last, first_seen AS time, last_pass AS up_to_pass
+    FROM episodes
+    UNION ALL
+    SELECT subject, first_seen, 'last', true, last_seen, last_pass FROM episodes WHERE findings > 1
+    UNION ALL
+    SELECT e.subject, e.first_seen, 'written', false, min(g.time), e.first_pass
+    FROM (SELECT * FROM episodes WHERE first_pass < last_pass) e
+    JOIN grouped g ON g.subject = e.subject AND g.first_seen = e.first_seen AND g.written_in = e.first_pass
+    GROUP BY e.subject, e.first_seen, e.first_pass
+  ) m ON m.subject = s.subject
+),
+candidates AS (
+  SELECT m.subject, m.first_seen, m.role, m.is_last, m.about_object, f.cluster, f.namespace, f.workload_kind,
+         f.workload_name, f.check_id, f.container, f.field, f.finding_id, f.revision_id, f.object_id, f.template_id,
+         f.sequence, f.resource = 'pods' AS on_pod, f.kind = f.workload_kind AS on_workload, f.editor, f.origin_user,
+         array_contains(map_keys(f.own_annotations), 'kubectl.kubernetes.io/restartedAt') AS restarted,
+         f.severity, f.certainty, f.value, f.message, f.namespace_labels, f.owner_labels, f.exception_id
+  FROM marks m
+  JOIN standing_findings f
+    ON (f.cluster IS NOT DISTINCT FROM m.cluster) AND (f.namespace IS NOT DISTINCT FROM m.namespace)
+   AND (f.workload_kind IS NOT DISTINCT FROM m.workload_kind) AND (f.workload_name IS NOT DISTINCT FROM m.workload_name)
+   AND (f.check_id IS NOT DISTINCT FROM m.check_id) AND (f.container IS NOT DISTINCT FROM m.container)
+   AND (f.field IS NOT DISTINCT FROM m.field) AND (f.time IS NOT DISTINCT FROM m.time)
+  WHERE f.written_in <= m.up_to_pass
+),
+ties AS (
+  SELECT subject, first_seen, role FROM candidates GROUP BY subject, first_seen, role HAVING count(*) > 1
 ),
 ends AS (
+  SELECT c.*, 1 AS place
+  FROM ties t RIGHT JOIN candidates c ON c.subject = t.subject AND c.first_seen = t.first_seen AND c.role = t.role
+  WHERE t.subject IS NULL
+  UNION ALL
   SELECT * FROM (
-    SELECT m.subject, m.first_seen, m.role, m.about_object, f.check_id, f.finding_id, f.revision_id, f.object_id, f.template_id,
-           f.resource = 'pods' AS on_pod, f.kind = f.workload_kind AS on_workload, f.editor, f.origin_user,
-           array_contains(map_keys(f.own_annotations), 'kubectl.kubernetes.io/restartedAt') AS restarted,
-           f.severity, f.certainty, f.value, f.message, f.namespace_labels, f.owner_labels, f.exception_id,
-           row_number() OVER (
-             PARTITION BY m.subject, m.first_seen, m.role
-             ORDER BY f.resource = 'pods', CASE WHEN m.role = 'last' THEN -f.sequence ELSE f.sequence END NULLS LAST,
-                      f.finding_id
+    SELECT c.*, row_number() OVER (
+             PARTITION BY c.subject, c.first_seen, c.role
+             ORDER BY c.on_pod, CASE WHEN c.is_last THEN -c.sequence ELSE c.sequence END NULLS LAST, c.finding_id
            ) AS place
-    FROM (SELECT s.*, m.first_seen, m.role, m.time, m.up_to_pass FROM subjects s JOIN marks m ON m.subject = s.subject) m
-    JOIN standing_findings f
-      ON (f.cluster IS NOT DISTINCT FROM m.cluster) AND (f.namespace IS NOT DISTINCT FROM m.namespace)
-     AND (f.workload_kind IS NOT DISTINCT FROM m.workload_kind) AND (f.workload_name IS NOT DISTINCT FROM m.workload_name)
-     AND (f.check_id IS NOT DISTINCT FROM m.check_id) AND (f.container IS NOT DISTINCT FROM m.container)
-     AND (f.field IS NOT DISTINCT FROM m.field) AND (f.time IS NOT DISTINCT FROM m.time)
-    WHERE f.written_in <= m.up_to_pass
-  ) e WHERE place = 1
+    FROM ties t JOIN candidates c ON c.subject = t.subject AND c.first_seen = t.first_seen AND c.role = t.role
+  ) c WHERE place = 1
 ),
+-- The templates whose `origin_user` may have done no more than restart a workload, and what their originals had.
+copies AS (SELECT * FROM templates WHERE template_id <> original_id OR predates_log),
+inherited AS (SELECT c.subject, t.template_id FROM copies t JOIN claims c ON c.template_id = t.original_id),
 -- Nobody is named for a fault that may be older than the revision which shows it. Whoever only restarted a workload is
 -- not named for what its pods had before, or for what the cluster gives them now.
 origins AS (
-  SELECT e.subject, e.first_seen, e.finding_id,
+  SELECT e.subject, e.first_seen, coalesce(w.finding_id, e.finding_id) AS violation_id,
          CASE WHEN r.change = 'observed' OR r.cause <> '' OR u.life IS NOT NULL THEN NULL
-              WHEN r.change = 'updated' AND e.about_object AND (e.on_workload OR e.editor NOT LIKE 'system:%') THEN e.editor
+              WHEN r.change = 'updated' AND e.about_object AND (e.on_workload OR e.editor NOT LIKE 'system:%')
+                THEN e.editor
               WHEN t.template_id IS NULL OR (NOT e.on_pod AND r.change IS DISTINCT FROM 'reevaluated') THEN e.origin_user
               WHEN t.predates_log THEN NULL
-              WHEN c.subject IS NOT NULL OR NOT e.on_pod THEN t.original_author
+              WHEN i.subject IS NOT NULL OR NOT e.on_pod THEN t.original_author
               WHEN NOT coalesce(e.restarted, false) THEN e.origin_user
          END AS introduced_by
-  FROM (SELECT * FROM ends WHERE role = 'first') e
-  LEFT JOIN (SELECT DISTINCT revision_id, change, cause FROM steps WHERE judged AND change <> 'created') r
-    ON r.revision_id = e.revision_id
-  LEFT JOIN (SELECT DISTINCT life, check_id, revised_at FROM replacements WHERE skipped) u
-    ON u.life = e.object_id AND u.check_id = e.check_id AND u.revised_at = e.first_seen
-  LEFT JOIN (SELECT * FROM templates WHERE template_id <> original_id OR predates_log) t ON t.template_id = e.template_id
-  LEFT JOIN claims c ON c.subject = e.subject AND c.template_id = t.original_id
+  FROM (SELECT * FROM ends WHERE role = 'written') w RIGHT JOIN (
+    (SELECT DISTINCT revision_id, change, cause FROM steps WHERE judged AND change <> 'created') r RIGHT JOIN (
+      (SELECT DISTINCT life, check_id, revised_at FROM replacements WHERE skipped) u RIGHT JOIN (
+        inherited i RIGHT JOIN (
+          copies t RIGHT JOIN (SELECT * FROM ends WHERE role = 'first') e ON t.template_id = e.template_id
+        ) ON i.subject = e.subject AND i.template_id = e.template_id
+      ) ON u.life = e.object_id AND u.check_id = e.check_id AND u.revised_at = e.first_seen
+    ) ON r.revision_id = e.revision_id
+  ) ON w.subject = e.subject AND w.first_seen = e.first_seen
 )
-SELECT coalesce(w.finding_id, o.finding_id) AS violation_id, s.cluster, s.namespace, s.workload_kind, s.workload_name,
-       s.check_id, s.container, s.field, l.severity, l.certainty, l.value, l.message, l.namespace_labels,
+SELECT o.violation_id, l.cluster, l.namespace, l.workload_kind, l.workload_name,
+       l.check_id, l.container, l.field, l.severity, l.certainty, l.value, l.message, l.namespace_labels,
        e.first_seen, e.last_seen, o.introduced_by, CAST(e.pods + coalesce(p.pods, 0) AS BIGINT) AS pods,
        CASE WHEN e.holds THEN 'open' ELSE 'resolved' END AS status,
        CASE WHEN NOT e.holds THEN e.held_until END AS resolved_at,
        l.exception_id, e.disproved, l.owner_labels AS workload_labels,
        CASE WHEN r.subject IS NULL THEN e.resolution ELSE 'fixed' END AS resolution
-FROM subjects s
-JOIN episodes e ON e.subject = s.subject
-JOIN origins o ON o.subject = e.subject AND o.first_seen = e.first_seen
-JOIN ends l ON l.subject = e.subject AND l.first_seen = e.first_seen AND l.role = 'last'
-LEFT JOIN ends w ON w.subject = e.subject AND w.first_seen = e.first_seen AND w.role = 'written'
-LEFT JOIN revised_pods p ON p.subject = e.subject AND p.first_seen = e.first_seen
-LEFT JOIN rollouts r ON r.subject = e.subject AND r.first_seen = e.first_seen;
+FROM rollouts r RIGHT JOIN (
+  revised_pods p RIGHT JOIN (
+    episodes e JOIN (
+      origins o JOIN (SELECT * FROM ends WHERE is_last) l ON l.subject = o.subject AND l.first_seen = o.first_seen
+    ) ON l.subject = e.subject AND l.first_seen = e.first_seen
+  ) ON l.subject = p.subject AND l.first_seen = p.first_seen
+) ON l.subject = r.subject AND l.first_seen = r.first_seen;

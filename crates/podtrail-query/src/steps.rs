@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::MemTable;
 use datafusion::prelude::DataFrame;
@@ -14,8 +15,10 @@ use crate::error::Result;
 use crate::session::Engine;
 use crate::statement;
 
-/// Makes a table of each view that `sql` creates, and of each step of theirs. Those that are `streamed` have a row for
-/// each finding or revision, so they are run at each mention. The others are run once and held.
+const MOST_BUFFERS: usize = 8;
+
+/// Makes a table of each view that `sql` creates, and of each step of theirs. Those that are `streamed` are run at each
+/// mention. The others are run once and held.
 pub(crate) async fn run(engine: &Engine, sql: &str, streamed: &[&str]) -> Result<()> {
     for (name, query) in steps(sql)? {
         let frame = engine.plan(Statement::Statement(Box::new(Sql::Query(query)))).await?;
@@ -45,8 +48,20 @@ async fn hold(frame: DataFrame) -> Result<Arc<dyn TableProvider>> {
     let plan = frame.create_physical_plan().await?;
     let schema = plan.schema();
     let mut partitions = datafusion::physical_plan::collect_partitioned(plan, task).await?;
+    for batch in partitions.iter_mut().flatten() {
+        *batch = RecordBatch::try_new(schema.clone(), batch.columns().iter().map(compact).collect())?;
+    }
     if partitions.is_empty() {
         partitions.push(Vec::new());
     }
     Ok(Arc::new(MemTable::try_new(schema, partitions)?))
+}
+
+/// Each batch out of a join points into all the buffers of the side that was hashed. When it is hashed in turn, their
+/// number is multiplied by that of the batches, and a few such steps take minutes.
+fn compact(column: &ArrayRef) -> ArrayRef {
+    match column.as_string_view_opt() {
+        Some(strings) if strings.data_buffers().len() > MOST_BUFFERS => Arc::new(strings.gc()),
+        _ => column.clone(),
+    }
 }

@@ -25,8 +25,18 @@ use crate::today::Today;
 const SQL: &str = include_str!("../sql/violations.sql");
 
 /// The steps of [`SQL`] that are too large to hold, or are read only once.
-const STREAMED: &[&str] =
-    &["standing_findings", "steps", "made_pods", "runs", "successions", "numbered", "bounded", "reached", "marks"];
+const STREAMED: &[&str] = &[
+    "standing_findings",
+    "steps",
+    "made_pods",
+    "runs",
+    "successions",
+    "numbered",
+    "bounded",
+    "reached",
+    "ends",
+    "violations",
+];
 
 pub(crate) struct Violations {
     workings: Engine,
