@@ -33,7 +33,7 @@ stream:
   commit_interval: 60s
   # Take the cluster from the message's key, where `podtrail collect` has not named it.
   cluster_from_key: false
-  # Go on past messages that Kafka deleted before they were read, and record the gap in `rejects`.
+  # Go on past messages that Kafka deleted before they were read, and record the gap in `coverage`.
   skip_expired: false
   # /metrics, /healthz and /readyz. Without it nothing is served.
   metrics_listen: 127.0.0.1:9464

@@ -81,6 +81,21 @@ fn a_quiet_topic_is_flushed_and_measured() {
 }
 
 #[test]
+fn each_clusters_last_event_is_a_metric_also_after_a_restart() {
+    let ((_broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
+    let (first, last) = (&events[0], &events[599]);
+    topic.sender(&[]).send(0, Some("qu\"iet\n"), first.as_bytes()).send(0, Some("busy"), last.as_bytes()).confirm();
+    topic.catch_up(0, folder.path(), &[]);
+    let mut member = Daemon::start(&mut topic.member(folder.path(), &[]));
+    for (label, event) in [(r#"qu\"iet\n"#, first), ("busy", last)] {
+        let event: serde_json::Value = event.parse().unwrap();
+        let time = chrono::DateTime::parse_from_rfc3339(event["stageTimestamp"].as_str().unwrap()).unwrap();
+        let series = format!(r#"podtrail_cluster_last_event_timestamp_seconds{{cluster="{label}"}}"#);
+        eventually(&series, || member.metric(&series) == time.timestamp() as f64);
+    }
+}
+
+#[test]
 fn sigterm_commits_what_is_applied_and_leaves_the_rest_to_be_read_again() {
     let ((_broker, topic), folder, events) = (mock(2), tempdir().unwrap(), sample());
     topic.deal(&events);

@@ -124,6 +124,7 @@ fn an_expired_offset_stops_the_stream_until_it_is_told_to_go_on() {
     let lake = folder.path().join("lake");
     let [gap] = &rows(&lake, "rejects")[..] else { panic!("not exactly one reject") };
     assert!(gap["reason"].as_str().unwrap().starts_with("offsets 100 to 119"));
+    assert_eq!(rows(&lake, "spans").iter().filter(|span| span["kind"] == "expired").count(), 1);
     assert_rows(&lake, &replayed(&[("default", &[&events[50..100], &events[120..]].concat())]));
 }
 

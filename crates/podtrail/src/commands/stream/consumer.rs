@@ -95,7 +95,7 @@ impl<'a> Consumer<'a> {
             Partition { number, source, decoder: plan.decoding.decoder(), next, phase: Phase::Reading }
         });
         let partitions = partitions.collect();
-        Ok(Self {
+        let consumer = Self {
             plan,
             sink,
             id,
@@ -106,7 +106,13 @@ impl<'a> Consumer<'a> {
             unconfirmed: None,
             identified: None,
             expired: 0,
-        })
+        };
+        // Format 1 made no claims.
+        if id != ShardId::Topic {
+            let mut known = consumer.shard().clusters().filter(|cluster| cluster.latest.is_some());
+            known.try_for_each(|cluster| consumer.claim(cluster.name))?;
+        }
+        Ok(consumer)
     }
 
     pub(super) fn shard(&self) -> &Shard {
@@ -223,11 +229,14 @@ impl<'a> Consumer<'a> {
         let cluster = String::from_utf8_lossy(cluster);
         let header = Some(&*cluster).filter(|name| !name.is_empty());
         if self.id != ShardId::Topic {
-            for cluster in self.sink.shard.unmet_clusters(source, header, &entries) {
-                runtime().block_on(self.plan.lake.claim(self.id, self.plan.connection.topic(), &cluster))?;
-            }
+            self.sink.shard.unmet_clusters(source, header, &entries).iter().try_for_each(|name| self.claim(name))?;
         }
         self.sink.push(source, header, entries)
+    }
+
+    /// Refuses a cluster that another partition's shard has.
+    fn claim(&self, cluster: &str) -> podtrail_lake::Result<()> {
+        runtime().block_on(self.plan.lake.claim(self.id, self.plan.connection.topic(), cluster))
     }
 
     /// Notes that a message came. If all was idle, the other partitions' share may be on its way, and is waited for.
@@ -282,6 +291,7 @@ impl<'a> Consumer<'a> {
         );
         tracing::warn!("{reason}; going on without them");
         self.expired += start - next;
+        self.sink.shard.expired(source);
         partition.next = Some(start);
         let record = Record::Reject(Box::new(Reject { reason, raw: None }));
         self.sink.shard.push(source, None, [Entry { position: start - 1, cluster: None, record }]);

@@ -1,4 +1,4 @@
-//! What `/metrics` shows of a consumer. No label holds text from an event.
+//! What `/metrics` shows of a consumer. The only text from events in a label is a cluster's name.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -24,7 +24,7 @@ const COUNTS: [(&str, &str, Count); 7] = [
     ("rejects", "Records that could not be read", |counts| counts.rejected),
     ("late_events", "Events applied after later ones of their cluster", |counts| counts.late),
     ("duplicate_events", "Events dropped as repeats", |counts| counts.duplicates),
-    ("covered_events", "Events skipped because a replay had covered their time", |counts| counts.covered),
+    ("covered_events", "Events skipped because a lake of format 1 covers their time", |counts| counts.covered),
     ("truncated_events", "Needed events whose bodies had been removed", |counts| counts.truncated),
     ("foreign_records", "Records known not to be audit events", |counts| counts.foreign),
 ];
@@ -47,6 +47,7 @@ pub(super) struct Metrics {
     commits: Family<[(&'static str, &'static str); 1], Counter>,
     commit_age: Age,
     lag: Family<[(&'static str, usize); 1], Gauge>,
+    last_events: LastEvents,
     shards: Gauge,
     objects: Gauge,
     held: Gauge,
@@ -68,6 +69,7 @@ impl Metrics {
             commits: register(registry, "commits", "Commits to the lake, by outcome"),
             commit_age: register(registry, "commit_age_seconds", "Time since every shard here was last committed"),
             lag: register(registry, "lag_messages", "Messages not yet read, by partition"),
+            last_events: register(registry, "cluster_last_event_timestamp_seconds", "Time of each cluster's last event"),
             shards: register(registry, "shards", "Shards placed on this member"),
             objects: register(registry, "state_objects", "Kubernetes objects in state"),
             held: register(registry, "held_events", "Events held back for ordering"),
@@ -119,6 +121,10 @@ impl Metrics {
         for gone in (0..ranges.len()).filter(|partition| !lag.contains_key(partition)) {
             self.lag.remove(&[("partition", gone)]);
         }
+        if let Ok(mut last_events) = self.last_events.0.lock() {
+            let clusters = open.iter().flat_map(|consumer| consumer.shard().clusters());
+            *last_events = clusters.filter_map(|cluster| Some((cluster.name.to_owned(), cluster.latest? / 1_000_000))).collect();
+        }
         if let Ok(mut since) = self.commit_age.0.lock() {
             *since = saved;
         }
@@ -141,6 +147,23 @@ impl EncodeMetric for Age {
     fn encode(&self, mut encoder: MetricEncoder<'_>) -> std::fmt::Result {
         let since = self.0.lock().ok().and_then(|since| *since);
         encoder.encode_gauge(&since.map_or(0.0, |since| since.elapsed().as_secs_f64()))
+    }
+
+    fn metric_type(&self) -> MetricType {
+        MetricType::Gauge
+    }
+}
+
+/// Each cluster's last event, in seconds since 1970. It is replaced whole, so a cluster leaves with its shard.
+#[derive(Clone, Debug, Default)]
+struct LastEvents(Arc<Mutex<BTreeMap<String, i64>>>);
+
+impl EncodeMetric for LastEvents {
+    fn encode(&self, mut encoder: MetricEncoder<'_>) -> std::fmt::Result {
+        for (cluster, seconds) in self.0.lock().or(Err(std::fmt::Error))?.iter() {
+            encoder.encode_family(&[("cluster", cluster.as_str())])?.encode_gauge(seconds)?;
+        }
+        Ok(())
     }
 
     fn metric_type(&self) -> MetricType {

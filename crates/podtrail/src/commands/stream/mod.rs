@@ -48,7 +48,7 @@ pub(crate) struct Args {
     /// Take the cluster from the message's key, where `podtrail collect` has not named it
     #[arg(long)]
     cluster_from_key: bool,
-    /// Go on past messages that Kafka deleted before they were read, and record the gap in `rejects`
+    /// Go on past messages that Kafka deleted before they were read, and record the gap in `coverage`
     #[arg(long)]
     skip_expired: bool,
     /// The most threads that decode [default: one for each core]
