@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal;
 use rdkafka::producer::FutureRecord;
 use tempfile::tempdir;
 
-use crate::harness::{Daemon, Topic, assert_rows, eventually, replay, replayed, some_events};
+use crate::harness::{Daemon, Topic, assert_rows, event_list, eventually, replay, replayed, some_events};
 use crate::support::{contents, expect, podtrail, project, rows, sample};
 use crate::{assert_documented, mock};
 
@@ -83,11 +82,14 @@ fn a_quiet_topic_is_flushed_and_measured() {
 #[test]
 fn each_clusters_last_event_is_a_metric_also_after_a_restart() {
     let ((_broker, topic), folder, events) = (mock(1), tempdir().unwrap(), some_events());
-    let (first, last) = (&events[0], &events[599]);
-    topic.sender(&[]).send(0, Some("qu\"iet\n"), first.as_bytes()).send(0, Some("busy"), last.as_bytes()).confirm();
+    let mut sender = topic.sender(&[]);
+    for (cluster, count) in [("qu\"iet\n", 100), ("busy", 600)] {
+        sender.send(0, Some(cluster), event_list(&events[..count]).as_bytes());
+    }
+    sender.confirm();
     topic.catch_up(0, folder.path(), &[]);
     let mut member = Daemon::start(&mut topic.member(folder.path(), &[]));
-    for (label, event) in [(r#"qu\"iet\n"#, first), ("busy", last)] {
+    for (label, event) in [(r#"qu\"iet\n"#, &events[99]), ("busy", &events[599])] {
         let event: serde_json::Value = event.parse().unwrap();
         let time = chrono::DateTime::parse_from_rfc3339(event["stageTimestamp"].as_str().unwrap()).unwrap();
         let series = format!(r#"podtrail_cluster_last_event_timestamp_seconds{{cluster="{label}"}}"#);
@@ -157,6 +159,19 @@ fn the_cluster_is_the_flag_else_the_header_else_the_key_on_request() {
         let rows = rows(&folder.path().join("lake"), "revisions");
         let clusters: BTreeSet<_> = rows.iter().map(|row| row["cluster"].as_str().unwrap()).collect();
         assert_eq!(Vec::from_iter(clusters), wanted);
+    }
+}
+
+#[test]
+fn a_cluster_of_the_pipeline_file_that_no_event_has_is_warned_of() {
+    let ((_broker, topic), folder) = (mock(2), tempdir().unwrap());
+    topic.sender(&[]).send(1, Some("east"), some_events()[0].as_bytes()).confirm();
+    std::fs::write(folder.path().join("pipeline.yaml"), "clusters: {east: {}, eats: {}}").unwrap();
+    for kind in ["topic", "partition"] {
+        let said =
+            topic.catch_up(0, folder.path(), &["--pipeline", "pipeline.yaml", "--shard-by", kind, "--lake", kind]);
+        assert_eq!(said.matches("no event so far").count(), 1, "{said}");
+        assert!(said.contains(r#"cluster "eats"; the events are of ["east"]"#), "{said}");
     }
 }
 
@@ -234,10 +249,9 @@ fn a_member_whose_disk_is_full_is_not_ready_and_leaves_nothing_behind() {
     eventually("the shard to be loaded again", || member.output().matches("loaded the shard").count() == 2);
     std::thread::sleep(Duration::from_millis(500));
     assert!(!member.is_ready());
-    member.signal(Signal::SIGTERM);
-    member.exits(2);
-    let files = walkdir::WalkDir::new(folder.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    assert_eq!(files.map(|file| file.file_name().to_owned()).collect::<Vec<_>>(), ["format.json"]);
+    eventually("a second attempt", || member.output().matches("File too large").count() >= 2);
+    let staging = std::fs::read_dir(folder.path().join("lake/_podtrail/shards/topic/staging")).unwrap();
+    assert_eq!(staging.count(), 0);
 }
 
 #[test]

@@ -318,6 +318,11 @@ impl<'a> Consumer<'a> {
         self.all_are(Phase::Ended)
     }
 
+    /// Whether each partition has been read to its end, for the moment.
+    pub(super) fn is_caught_up(&self) -> bool {
+        self.partitions.iter().all(|partition| !matches!(partition.phase, Phase::Reading | Phase::OutOfRange))
+    }
+
     /// Whether every message has been read and applied.
     pub(super) fn is_idle(&self) -> bool {
         self.last_message.is_none() && self.all_are(Phase::Idle)

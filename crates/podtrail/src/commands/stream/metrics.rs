@@ -69,7 +69,11 @@ impl Metrics {
             commits: register(registry, "commits", "Commits to the lake, by outcome"),
             commit_age: register(registry, "commit_age_seconds", "Time since every shard here was last committed"),
             lag: register(registry, "lag_messages", "Messages not yet read, by partition"),
-            last_events: register(registry, "cluster_last_event_timestamp_seconds", "Time of each cluster's last event"),
+            last_events: register(
+                registry,
+                "cluster_last_event_timestamp_seconds",
+                "Time of each cluster's last event",
+            ),
             shards: register(registry, "shards", "Shards placed on this member"),
             objects: register(registry, "state_objects", "Kubernetes objects in state"),
             held: register(registry, "held_events", "Events held back for ordering"),
@@ -123,7 +127,8 @@ impl Metrics {
         }
         if let Ok(mut last_events) = self.last_events.0.lock() {
             let clusters = open.iter().flat_map(|consumer| consumer.shard().clusters());
-            *last_events = clusters.filter_map(|cluster| Some((cluster.name.to_owned(), cluster.latest? / 1_000_000))).collect();
+            *last_events =
+                clusters.filter_map(|cluster| Some((cluster.name.to_owned(), cluster.latest? / 1_000_000))).collect();
         }
         if let Ok(mut since) = self.commit_age.0.lock() {
             *since = saved;
@@ -133,6 +138,9 @@ impl Metrics {
     pub(super) fn log_totals(&self) {
         let [events, rejected, late, duplicates, covered, ..] = self.counts.each_ref().map(Counter::get);
         tracing::info!(events, findings = self.all_findings.get(), rejected, late, duplicates, covered, "stopped");
+        if covered > 0 {
+            tracing::warn!("{covered} events were skipped unseen, since a replay into format 1 had covered their time");
+        }
         if rejected > 0 {
             tracing::warn!("{rejected} records could not be read; the `rejects` table says where and why");
         }

@@ -57,6 +57,7 @@ pub(super) struct Worker<'a> {
     reachable: bool,
     /// Where `--until-caught-up` stops, even if the topic never rests.
     end_offsets: Vec<u64>,
+    has_checked_settings: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -79,6 +80,7 @@ impl<'a> Worker<'a> {
             ranges: Vec::new(),
             reachable: true,
             end_offsets: Vec::new(),
+            has_checked_settings: false,
         };
         if plan.until_caught_up {
             worker.take(0..partitions);
@@ -119,6 +121,7 @@ impl<'a> Worker<'a> {
             let mut busy = false;
             self.for_each_shard(|worker, place| {
                 busy |= worker.read(place)?;
+                worker.check_settings();
                 worker.commit_if_due(place)
             })?;
             if measured.elapsed() >= METRICS_INTERVAL {
@@ -278,6 +281,26 @@ impl<'a> Worker<'a> {
             self.close_reader();
         }
         busy
+    }
+
+    /// Tells of the settings that do nothing, the first time that the shards have events and are caught up.
+    fn check_settings(&mut self) {
+        let consumers = self.slots.values().map(|slot| slot.open.as_ref().map(|(consumer, _)| consumer));
+        if self.has_checked_settings || !consumers.clone().all(|open| open.is_some_and(Consumer::is_caught_up)) {
+            return;
+        }
+        let clusters: Vec<_> = consumers.flatten().flat_map(|consumer| consumer.shard().clusters()).collect();
+        self.has_checked_settings = !clusters.is_empty();
+        for name in clusters.iter().filter(|cluster| cluster.has_unusable_snapshot).map(|cluster| cluster.name) {
+            warn!("the snapshot of {name:?} was not applied, since it is older than the lake's upgrade from format 1");
+        }
+        // Another member may have the cluster.
+        if self.has_checked_settings && (self.plan.shard_by == ShardBy::Topic || self.slots.len() == self.partitions) {
+            let known: Vec<_> = clusters.iter().map(|cluster| cluster.name).collect();
+            for name in self.plan.run.settings.clusters.keys().filter(|name| !known.contains(&name.as_str())) {
+                warn!("no event so far is of the pipeline file's cluster {name:?}; the events are of {known:?}");
+            }
+        }
     }
 
     fn commit_if_due(&mut self, place: usize) -> anyhow::Result<()> {
