@@ -42,7 +42,7 @@ fn what_fires_is_what_is_open_also_after_a_restart() {
         std::fs::write(folder.join("log.jsonl"), events.join("\n")).unwrap();
         run(0, &["replay", "log.jsonl"]);
         let sql = "SELECT violation_id FROM violations WHERE status = 'open' AND certainty = 'certain'";
-        sorted(run(0, &["query", sql, "--format=csv"]).lines().skip(1))
+        sorted(run(0, &["query", sql, "--format=csv"]).lines().skip(1).map(|id| id.trim_matches('"')))
     };
     let alerts = || Client::plain().get(&format!("http://{address}/api/v2/alerts")).1.parse::<Value>().unwrap();
     let firing = || sorted(items(&alerts()).iter().filter_map(|alert| alert["labels"]["violation_id"].as_str()));

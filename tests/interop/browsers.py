@@ -8,12 +8,14 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
-# Keeps each script error, and each thing that the page tried to load, for the test to see.
+# Keeps for the test each script error, each thing that the page tried to load, and when its last table was drawn.
 WATCH = """() => {
   window.surprises = [];
   for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"]) {
     addEventListener(kind, (event) => surprises.push(`${kind}: ${event.message ?? event.reason ?? event.blockedURI}`));
   }
+  new MutationObserver(() => (window.drawn = performance.now()))
+    .observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
 }"""
 
 

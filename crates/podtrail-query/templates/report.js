@@ -99,8 +99,10 @@ async function start(root) {
   }
 
   form.addEventListener("submit", (event) => event.preventDefault());
-  // All of one search is one step back.
-  form.addEventListener("input", ({ target }) => set({ [target.name]: target.value, page: "", open: "" }, target.name === "q" && get("q")));
+  form.oninput = form.onchange = ({ target: { name: key, value } }) => {
+    // All of one search is one step back.
+    if (value !== get(key)) set({ [key]: value, page: "", open: "" }, key === "q" && get("q"));
+  };
   root.addEventListener("click", ({ target }) => {
     // A drag that selects text is not a click on its row.
     const button = target.closest("button") ?? (getSelection().isCollapsed && target.closest("tbody tr:first-child")?.querySelector("button"));
