@@ -1,1 +1,9 @@
-//! Pod Security and policies, through the binary.
+//! Pod Security and policies: on the log, on the lake's past, and on manifests.
+
+mod backtest;
+mod log;
+mod scan;
+mod scene;
+#[path = "../support/mod.rs"]
+mod support;
+mod verdicts;

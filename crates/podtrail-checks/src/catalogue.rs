@@ -10,7 +10,7 @@ use quick_cache::sync::Cache;
 use crate::check::Enabled;
 use crate::finding::{Shared, under_each};
 use crate::lookup::{self, UnknownCheck};
-use crate::policy::{Loaded, PolicyChecks};
+use crate::policy::{Loaded, PolicyChecks, ReplicaCache};
 use crate::security::{self, SecurityChecks};
 use crate::{CHECKS, Check, Finding, PodSecurity, Reads, Rules, SecuredPod, Severity, Sizes, Test};
 
@@ -29,6 +29,7 @@ pub struct Catalogue {
     pub(crate) rules: Rules,
     pub(crate) security: Option<SecurityChecks>,
     pub(crate) policies: PolicyChecks,
+    pub(crate) by_replica: ReplicaCache,
     /// The findings of `on_specs`, by forecast and by whether the server accepted the pod.
     by_spec: Cache<(u128, bool), Shared>,
 }
@@ -57,6 +58,7 @@ impl Catalogue {
             on_pods: Vec::new(),
             on_specs: Vec::new(),
             rules,
+            by_replica: ReplicaCache::default(),
             by_spec: Cache::new(CACHED_SPECS),
         };
         for &check in CHECKS {

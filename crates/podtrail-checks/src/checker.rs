@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use podtrail_kube::Version;
 use podtrail_kube::sysctl::Pattern;
-use podtrail_state::{Forecast, Observation, Pod};
+use podtrail_state::{Forecast, Observation, Pod, Spec};
 
 use crate::finding::under_each;
-use crate::{Catalogue, Config, Finding, Rules, Test, View};
+use crate::{Catalogue, Config, Finding, Rules, SecuredPod, Test, View};
 
 /// The enabled checks, set up for one cluster. It is small, and cheap to make.
 #[derive(Debug)]
@@ -43,9 +43,11 @@ impl Checker {
                 under_each(enabled, &[()], |(), findings| test(seen, &self.rules, findings), &mut found);
             }
         }
+        self.catalogue.policies.check_observation(seen, &self.catalogue.by_replica, &mut found);
         let Some(pod) = &seen.pod else { return found };
-        let rival = pod.rival.map(|rival| self.check_pod(seen, pod, rival));
-        found.extend(self.check_pod(seen, pod, pod.forecast).into_iter().map(|finding| {
+        let rival = pod.rival.map(|rival| self.check_pod(seen, pod, rival, Some(rival.spec())));
+        let written = seen.written.and_then(|written| written.pod_spec());
+        found.extend(self.check_pod(seen, pod, pod.forecast, written).into_iter().map(|finding| {
             let holds =
                 |rival: &Vec<Arc<Finding>>| rival.iter().any(|other| other.certain && other.is_about_same(&finding));
             let certain = !pod.doubtful && rival.as_ref().is_none_or(holds);
@@ -54,7 +56,14 @@ impl Checker {
         found
     }
 
-    fn check_pod(&self, seen: &Observation<'_>, pod: &Pod<'_>, forecast: &Forecast) -> Vec<Arc<Finding>> {
+    /// `written` is the spec as the object has it, which for a template lacks what admission gives its pods.
+    fn check_pod(
+        &self,
+        seen: &Observation<'_>,
+        pod: &Pod<'_>,
+        forecast: &Forecast,
+        written: Option<&Spec>,
+    ) -> Vec<Arc<Finding>> {
         let mut found = self.catalogue.check_spec(forecast, pod.accepted).to_vec();
         let view = View { seen, pod, outline: &forecast.outline, rules: &self.rules };
         for &enabled in &self.catalogue.on_pods {
@@ -66,6 +75,15 @@ impl Checker {
                 }
                 _ => {}
             }
+        }
+        if let Some((security, spec)) = self.catalogue.security.as_ref().zip(written) {
+            found.extend_from_slice(&security.check(&SecuredPod {
+                spec: spec.json(),
+                spec_id: Some(spec.id()),
+                annotations: pod.annotations,
+                namespace_labels: seen.namespace_labels,
+                server: seen.version,
+            }));
         }
         found
     }

@@ -6,6 +6,7 @@ use crate::{Checker, sysctl};
 
 impl Checker {
     /// The keys, or their domains, of the annotations, labels and volume attributes that the built-in checks read.
+    #[deprecated(note = "state keeps all labels and annotations")]
     pub fn watched(&self) -> Vec<String> {
         let single =
             [deletion_cost_invalid::ANNOTATION, storage_class_conflict::ANNOTATION, "bucketName", "sharedMount"];

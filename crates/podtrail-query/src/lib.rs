@@ -19,7 +19,6 @@ mod session;
 mod statement;
 mod steps;
 mod table;
-mod time;
 mod today;
 mod violations;
 
@@ -36,7 +35,6 @@ pub use open::Selection;
 pub use recent::{Checkpoint, Recent};
 pub use report::{Backtest, BacktestRow, Report, Scope};
 use session::{Listing, Place, Session};
-pub use time::parse_time;
 use today::Today;
 
 /// How often an answer is begun anew because its files were compacted away.

@@ -9,7 +9,6 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::error::{Error, Result, nearest};
-use crate::time::parse_time;
 
 #[derive(Default)]
 pub(crate) struct Parameter<'a> {
@@ -72,7 +71,8 @@ impl Parameter<'_> {
         if !self.is_time {
             return Ok(Token::SingleQuotedString(text.to_owned()));
         }
-        let time = parse_time(text, now).map_err(|error| Error::statement(format!("{name}={text}: {error}")))?;
+        let time = podtrail_core::parse_time(text, now)
+            .map_err(|error| Error::statement(format!("{name}={text}: {error}")))?;
         Ok(Token::SingleQuotedString(time.to_rfc3339_opts(SecondsFormat::Micros, true)))
     }
 }

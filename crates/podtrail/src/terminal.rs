@@ -4,3 +4,13 @@
 pub(crate) fn plain(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), " ")
 }
+
+/// JSON lets some codes stand bare that a terminal obeys.
+pub(crate) fn plain_json(json: String) -> String {
+    let harmless = plain(&json);
+    if harmless == json {
+        return json;
+    }
+    let escape = |(c, kept): (char, char)| if c == kept { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
+    json.chars().zip(harmless.chars()).map(escape).collect()
+}

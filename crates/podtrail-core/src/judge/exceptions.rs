@@ -2,6 +2,7 @@
 
 mod expiry;
 mod matcher;
+mod time;
 
 use podtrail_audit::Micros;
 use serde::Deserialize;
@@ -10,6 +11,7 @@ use expiry::Expiry;
 pub use expiry::parse_date;
 use matcher::{Glob, LabelGlobs, Setting};
 pub use matcher::{Matcher, Subject};
+pub use time::{BadTime, parse_time};
 
 /// One entry of a pipeline file's `exceptions`.
 #[derive(Clone, Debug, Deserialize)]

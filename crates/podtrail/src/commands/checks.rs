@@ -4,10 +4,11 @@ use std::io::{Write, stdout};
 
 use comfy_table::presets::NOTHING;
 use comfy_table::{ContentArrangement, Table};
-use podtrail_checks::{CHECKS, Check, Config};
+use podtrail_checks::{Check, Config};
 use serde_json::{Value, json};
 
 use crate::pipeline::Pipeline;
+use crate::pipeline::rules::RuleArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,6 +18,8 @@ pub(crate) struct Args {
     /// How to print it
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
+    #[command(flatten)]
+    rules: RuleArgs,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -34,35 +37,37 @@ const PREFACE: &str = "\
 
 <!-- Generated: podtrail checks --format markdown > docs/checks.md -->
 
-Unless its entry says otherwise, a check on pod specs runs on pods and on the templates of Deployments, StatefulSets,
-DaemonSets, Jobs, CronJobs, ReplicaSets and ReplicationControllers, for admitted, denied and dry-run requests alike.
+`podtrail checks` lists the checks, and `podtrail checks ID` explains one with an example. The
+[pipeline file](pipeline-file.md) can change a severity, switch a check off, allow unsafe sysctls, and add protected
+namespaces and injectors. The `security.*` checks run only with `--pod-security`: see
+[Pod Security and policies](policies.md).
+
+A check on pod specs runs on pods and on the templates of Deployments, StatefulSets, DaemonSets, Jobs, CronJobs,
+ReplicaSets and ReplicationControllers, whether the request was admitted, denied or a dry run.
 
 - A template is judged as the pod that it would give: with API defaults and its namespace's LimitRanges, and no webhook.
 - A Deployment's ReplicaSets and a CronJob's Jobs get no findings of their own. Their pods do.
-- Checks run again when the spec changes, and not on status updates, scaling or relabelling.
+- Checks run again when an object's template, labels, annotations or replicas change, and not on status updates.
 - A controller's refused retries give each finding once for each owner and template. Writes by the control plane, a
   kubelet or a `kube-system` service account that fail because their namespace is going or gone give none.
 - The `resource.*-missing` checks judge injected containers too, but not ordinary init or ephemeral ones.
+- The `sidecar.*` checks know GCS FUSE, Istio, Linkerd, Vault and Dapr.
 - *Refusal* predicts that the API server refuses the pod, and is never reported on a pod that it admitted.
 - *Observed* rests on the server's or the kubelet's own words. Other checks work the cause out, except that the
   server's message, where the log has it, tells a missing or terminating namespace from another 403 or 404.
-- The [pipeline file](pipeline-file.md) can change a severity, switch a check off, allow unsafe sysctls, and add
-  protected namespaces and injectors. GCS FUSE, Istio, Linkerd, Vault and Dapr are built in.
-
-| Check | Severity |
-|---|---|
 ";
 
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
-    let config = &pipeline.checks;
-    let one = args.id.as_deref().map(Check::find).transpose().map_err(anyhow::Error::msg)?;
-    let checks = one.as_ref().map_or(CHECKS, std::slice::from_ref);
+    let config = &args.rules.config(&pipeline)?;
+    let catalogue = config.catalogue();
+    let one = args.id.as_deref().map(|id| catalogue.find(id)).transpose()?;
+    let checks = one.as_ref().map_or(catalogue.checks(), std::slice::from_ref);
     let text = match (args.format, one) {
-        (Format::Text, None) => list(config),
+        (Format::Text, None) => list(checks, config),
         (Format::Text, Some(check)) => explanation(check, config),
         (Format::Json, _) => checks.iter().map(|check| format!("{}\n", object(check, config))).collect(),
         (Format::Markdown, None) => page(config),
-        (Format::Markdown, Some(check)) => entry(check, config),
+        (Format::Markdown, Some(check)) => format!("{}\n```\n{}\n```\n", entry(check, config), example(check)),
     };
     Ok(stdout().write_all(text.as_bytes())?)
 }
@@ -86,8 +91,8 @@ fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Strin
     table.trim_fmt() + "\n"
 }
 
-fn list(config: &Config) -> String {
-    columns(CHECKS.iter().map(|check| [check.id, severity(check, config), check.summary].map(str::to_owned)))
+fn list(checks: &[&Check], config: &Config) -> String {
+    columns(checks.iter().map(|check| [check.id, severity(check, config), check.summary].map(str::to_owned)))
 }
 
 fn explanation(check: &Check, config: &Config) -> String {
@@ -104,17 +109,13 @@ fn object(check: &Check, config: &Config) -> Value {
 }
 
 fn page(config: &Config) -> String {
-    let line = |check: &&Check| {
-        format!("| [`{}`](#{}) | {} |\n", check.id, check.id.replace('.', ""), severity(check, config))
-    };
-    let entries = CHECKS.iter().map(|check| format!("\n{}", entry(check, config)));
-    PREFACE.to_owned() + &CHECKS.iter().map(line).chain(entries).collect::<String>()
+    let catalogue = config.catalogue();
+    let policies = catalogue.policies().filter_map(|(_, id, _)| catalogue.find(id).ok());
+    let entries = Check::all().chain(policies).map(|check| format!("\n{}", entry(check, config)));
+    PREFACE.to_owned() + &entries.collect::<String>()
 }
 
 fn entry(check: &Check, config: &Config) -> String {
     let Check { id, summary, reason, fix, .. } = check;
-    let (severity, example) = (severity(check, config), example(check));
-    format!(
-        "## {id}\n\n{summary}\n\n**Severity:** {severity}\n\n**Why:** {reason}\n\n```\n{example}\n```\n\n**Fix:** {fix}\n"
-    )
+    format!("## {id}\n\n**Severity:** {}. {summary}\n\n{reason}\n\n**Fix:** {fix}\n", severity(check, config))
 }

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use clap::builder::styling::{AnsiColor, Style};
 use podtrail_query::{Object, Tone};
 
-use super::query::{moment, open};
+use super::query::open;
 use crate::pipeline::{LakeArgs, Pipeline};
 use crate::sink::runtime;
 use crate::terminal::plain;
@@ -21,7 +21,7 @@ pub(crate) struct Args {
     #[arg(long, short, value_name = "NAME")]
     namespace: Option<String>,
     /// Print the pod spec at this time as YAML: 2027-03-31T12:00:00Z, a date, a duration ago such as 2h, or now
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = crate::pipeline::moment)]
     at: Option<DateTime<Utc>>,
     /// With --at, print the whole object
     #[arg(long, requires = "at")]

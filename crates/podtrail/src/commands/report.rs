@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use clap::builder::NonEmptyStringValueParser;
 use podtrail_query::Scope;
 
-use super::query::{moment, open, warn};
+use super::query::{open, warn};
 use crate::pipeline::{LakeArgs, Pipeline};
 use crate::sink::runtime;
 
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "KEY", default_value = "team", value_parser = NonEmptyStringValueParser::new())]
     team_label: String,
     /// Leave out what was over before this time: 2027-03-31T12:00:00Z, a date, or a duration ago such as 7d
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = crate::pipeline::moment)]
     since: Option<DateTime<Utc>>,
     #[command(flatten)]
     lake: LakeArgs,

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::query::format::Format;
-use super::query::{PlaceArgs, moment, open, warn};
+use super::query::{PlaceArgs, open, warn};
 use crate::pipeline::{LakeArgs, Pipeline};
 use crate::sink::runtime;
 use crate::terminal::plain;
@@ -33,7 +33,7 @@ pub(crate) struct Args {
     #[arg(long = "check", value_name = "ID")]
     checks: Vec<String>,
     /// Only those first seen since this time: 2027-03-31T12:00:00Z, a date, or a duration ago such as 7d
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = crate::pipeline::moment)]
     since: Option<DateTime<Utc>>,
     /// How to print them
     #[arg(long, value_enum, default_value_t = Format::Table)]

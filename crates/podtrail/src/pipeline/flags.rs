@@ -20,6 +20,11 @@ pub(crate) struct LakeArgs {
 }
 
 impl LakeArgs {
+    /// Whether the flag or the pipeline file names a lake.
+    pub(crate) fn is_given(&self, pipeline: &Pipeline) -> bool {
+        self.lake.is_some() || pipeline.lake.is_some()
+    }
+
     pub(crate) fn location(&self, pipeline: &Pipeline) -> String {
         let from_file = || pipeline.lake.as_deref().map(|lake| pipeline.location(lake));
         self.lake.clone().or_else(from_file).unwrap_or_else(|| DEFAULT_LAKE.to_owned())

@@ -20,7 +20,7 @@ use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
 pub(crate) use flags::{LakeArgs, Run, RunArgs, without_input};
-pub(crate) use span::Span;
+pub(crate) use span::{Span, moment};
 
 use crate::logging;
 

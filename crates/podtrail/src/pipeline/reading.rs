@@ -31,8 +31,9 @@ pub(crate) struct Decoding {
 }
 
 impl Decoding {
-    pub(crate) fn options(&self) -> Arc<Options> {
-        let mut options = Options::new(podtrail_core::need);
+    pub(crate) fn options(&self, checks: &podtrail_checks::Config) -> Arc<Options> {
+        let need = if checks.needs_every_write() { podtrail_core::need_every_write } else { podtrail_core::need };
+        let mut options = Options::new(need);
         options.event_field.clone_from(&self.event_field);
         options.cluster_field.clone_from(&self.cluster_field);
         options.keep_raw = self.keep_raw_rejects;

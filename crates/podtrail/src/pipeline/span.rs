@@ -1,9 +1,16 @@
-//! A length of time, as flags and the pipeline file write it.
+//! Times and lengths of time, as flags and the pipeline file write them.
 
 use std::str::FromStr;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
+use podtrail_core::{BadTime, parse_time};
 use serde::Deserialize;
+
+/// Reads a flag's time.
+pub(crate) fn moment(text: &str) -> Result<DateTime<Utc>, BadTime> {
+    parse_time(text, Utc::now())
+}
 
 /// Such as `50ms`, `1m 30s` or `90d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

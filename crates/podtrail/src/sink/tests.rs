@@ -22,7 +22,8 @@ use faulty::{Fault, Faulty};
 
 /// A stretch of the sample log, with one unreadable record in it.
 fn log() -> Vec<Entry> {
-    let (mut decoder, mut entries) = (Decoder::new(Pipeline::default().decoding.options()), Vec::new());
+    let (mut decoder, mut entries) =
+        (Decoder::new(Pipeline::default().decoding.options(&Default::default())), Vec::new());
     decoder.decode(include_bytes!("../../../../pipelines/sample.jsonl.zst"), 0, &mut entries);
     entries = entries[440..530].to_vec();
     decoder.decode(br#"{"kind":"Event","auditID":"cut sho"#, 0, &mut entries);

@@ -5,7 +5,7 @@ use std::io::Write;
 use comfy_table::{Cell, CellAlignment, ContentArrangement, Table, presets};
 use serde_json::value::RawValue;
 
-use crate::terminal::plain;
+use crate::terminal::{plain, plain_json};
 
 type Row = Result<Vec<Box<RawValue>>, podtrail_query::Error>;
 
@@ -88,17 +88,7 @@ fn json(columns: &[String], rows: impl Iterator<Item = Row>, out: &mut impl Writ
     let keys = columns.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
     for row in rows {
         let members: Vec<_> = keys.iter().zip(row?).map(|(key, value)| format!("{key}:{value}")).collect();
-        writeln!(out, "{{{}}}", escape_rest(members.join(",")))?;
+        writeln!(out, "{{{}}}", plain_json(members.join(",")))?;
     }
     Ok(())
-}
-
-/// JSON lets some codes stand bare that a terminal obeys.
-fn escape_rest(json: String) -> String {
-    let harmless = plain(&json);
-    if harmless == json {
-        return json;
-    }
-    let escape = |(c, kept): (char, char)| if c == kept { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
-    json.chars().zip(harmless.chars()).map(escape).collect()
 }

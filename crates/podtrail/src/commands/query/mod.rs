@@ -9,7 +9,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use clap::builder::NonEmptyStringValueParser;
 use format::Format;
 use podtrail_lake::Lake;
-use podtrail_query::{Analyst, Error, NamedQuery, parse_time};
+use podtrail_query::{Analyst, Error, NamedQuery};
 use serde_json::value::to_raw_value;
 
 use crate::pipeline::{LakeArgs, Pipeline, Span};
@@ -123,9 +123,4 @@ pub(super) fn ago(span: Span) -> Result<DateTime<Utc>, String> {
     let time = TimeDelta::from_std(span.0).ok().and_then(|span| Utc::now().checked_sub_signed(span));
     // Nothing in a lake is older, and SQL cannot name every earlier date.
     Ok(time.ok_or("that is too long ago")?.max(DateTime::UNIX_EPOCH))
-}
-
-/// Reads a flag's time.
-pub(super) fn moment(text: &str) -> Result<DateTime<Utc>, Error> {
-    parse_time(text, Utc::now())
 }

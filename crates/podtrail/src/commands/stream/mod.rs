@@ -94,9 +94,9 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
     let plan = Plan {
         connection,
         group: args.group.or_else(|| section.group.clone()).unwrap_or_else(|| "podtrail".into()),
+        decoding: Decoding::start(pipeline.decoding.options(&run.settings.checks), threads)?,
         run,
         lake,
-        decoding: Decoding::start(pipeline.decoding.options(), threads)?,
         shard_by: args.shard_by.or(section.shard_by).unwrap_or_default(),
         commit_interval: args
             .commit_interval

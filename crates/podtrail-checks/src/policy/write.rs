@@ -1,0 +1,233 @@
+//! An observation as a policy sees it. Each of its objects is built when it is first read.
+
+use std::cell::OnceCell;
+
+use podtrail_audit::{Event, Verb};
+use podtrail_kube::defaults;
+use podtrail_policy::admission::{Details, Known, Operation, REDACTED, Request, UNKNOWN};
+use podtrail_state::{Evidence, Manifest, Observation, Outcome, redact};
+use serde_json::{Map, Value, json};
+
+use super::partial::{mark_replica, mark_unkept, restore};
+
+/// How much of a write a policy is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reading {
+    /// Only what a pod has in common with its replicas.
+    Replica,
+    /// What may reach the lake.
+    Redacted,
+    /// The same, if its last patch was a JSON merge patch and not the likelier strategic one.
+    Rival,
+    /// With the real values of the event's bodies. No message may come from this one.
+    Unredacted,
+}
+
+pub(super) struct Write<'a> {
+    seen: &'a Observation<'a>,
+    pub(super) request: Request<'a>,
+    /// The object as state has it, if that is the one that policies are shown.
+    written: Option<Manifest<'a>>,
+    /// The event, if it names this object.
+    event: Option<&'a Event>,
+    /// The object for each [`Reading`].
+    objects: [OnceCell<Option<Value>>; 4],
+    response: OnceCell<Option<Value>>,
+    previous: OnceCell<Option<Value>>,
+    namespace: OnceCell<Option<Value>>,
+}
+
+impl<'a> Write<'a> {
+    /// A pod or workload that is to be judged, whatever brought that about.
+    pub(super) fn of_object(seen: &'a Observation<'a>) -> Option<Self> {
+        let written = seen.written.filter(|_| seen.pod.is_some())?;
+        Some(Self::new(seen, Operation::Create, "", Some(written)))
+    }
+
+    /// A request that admission is asked about.
+    pub(super) fn of_request(seen: &'a Observation<'a>) -> Option<Self> {
+        let event = seen.request.filter(|_| seen.evidence != Evidence::Snapshot)?.event;
+        let subresource = &*event.object.subresource;
+        let operation = match event.verb {
+            _ if matches!(subresource, "attach" | "exec" | "portforward" | "proxy") => Operation::Connect,
+            Verb::Create => Operation::Create,
+            Verb::Update | Verb::Patch if event.code == 201 => Operation::Create,
+            Verb::Update | Verb::Patch => Operation::Update,
+            Verb::Delete | Verb::DeleteCollection => Operation::Delete,
+            _ => return None,
+        };
+        let written = seen.written.filter(|_| matches!(subresource, "" | "ephemeralcontainers" | "resize"));
+        Some(Self::new(seen, operation, subresource, written))
+    }
+
+    fn new(
+        seen: &'a Observation<'a>,
+        operation: Operation,
+        subresource: &'a str,
+        written: Option<Manifest<'a>>,
+    ) -> Self {
+        let (object, event) = (&seen.object, seen.request.map(|request| request.event));
+        let request = Request {
+            operation,
+            group: object.api_group,
+            version: event.map_or("", Event::api_version),
+            resource: object.resource,
+            subresource,
+            namespace: object.namespace,
+            name: Some(object.name).filter(|name| !name.is_empty()),
+            namespace_labels: seen.namespace_labels,
+        };
+        let [response, previous, namespace] = Default::default();
+        Self { seen, request, written, event, objects: Default::default(), response, previous, namespace }
+    }
+
+    pub(super) fn read_as(&self, reading: Reading) -> View<'_> {
+        View { write: self, reading }
+    }
+
+    /// Whether the log has shown the object that it is about.
+    pub(super) fn has_body(&self) -> bool {
+        let view = self.read_as(Reading::Redacted);
+        view.object().json().or_else(|| view.old_object().json()).is_some()
+    }
+
+    /// Whether the log leaves no doubt of that object.
+    pub(super) fn is_certain(&self) -> bool {
+        self.written.is_none_or(|written| written.is_certain())
+    }
+
+    pub(super) fn has(&self, reading: Reading) -> bool {
+        self.object(reading).is_some()
+    }
+
+    /// The response, if it is the object and not a Status, a list or a Scale in its place.
+    fn response(&self) -> Option<&Value> {
+        let parse = || {
+            let mut body: Value = serde_json::from_str(self.event?.response.as_deref()?).ok()?;
+            // A new object gets one only when it is stored, which is after admission.
+            if let Some(metadata) = body.get_mut("metadata").filter(|_| self.seen.cause.code == 201) {
+                defaults::remove(metadata, "resourceVersion");
+            }
+            let kind = body["kind"].as_str()?;
+            let is_object =
+                self.written.map_or(kind != "Status" && body.get("items").is_none(), |_| kind == self.seen.object.kind);
+            is_object.then_some(body)
+        };
+        self.response.get_or_init(parse).as_ref()
+    }
+
+    fn request_body(&self) -> Option<Value> {
+        serde_json::from_str(self.event?.request.as_deref()?).ok()
+    }
+
+    /// The object as the event itself has it. That of a patch or a delete is only in its response.
+    fn logged(&self) -> Option<Value> {
+        let is_whole = matches!(self.event?.verb, Verb::Create | Verb::Update);
+        self.response().cloned().or_else(|| {
+            let mut body = self.request_body().filter(|body| is_whole && body.is_object())?;
+            mark_unkept(&mut body);
+            Some(body)
+        })
+    }
+
+    /// The object that was written, or for a delete the one that was deleted.
+    fn object(&self, reading: Reading) -> Option<&Value> {
+        let build = || match (reading, self.written) {
+            (Reading::Redacted, Some(written)) => Some(self.kept(written.to_value())),
+            (Reading::Redacted, None) => self.logged().map(|body| changed(body, redact)),
+            (Reading::Replica, _) => Some(changed(self.object(Reading::Redacted)?.clone(), mark_replica)),
+            (Reading::Rival, written) => Some(self.kept(written?.rival()?)),
+            (Reading::Unredacted, Some(_)) if self.response().is_none() => {
+                let body = self.request_body()?;
+                Some(changed(self.object(Reading::Redacted)?.clone(), |object| restore(object, &body)))
+            }
+            (Reading::Unredacted, _) => self.logged(),
+        };
+        self.objects[reading as usize].get_or_init(build).as_ref()
+    }
+
+    /// An object from state. A rule about requests can meet one that is being deleted.
+    fn kept(&self, mut object: Value) -> Value {
+        mark_unkept(&mut object);
+        if self.request.operation != Operation::Create {
+            object["metadata"]["deletionTimestamp"] = UNKNOWN.into();
+        }
+        object
+    }
+}
+
+fn changed(mut value: Value, change: impl FnOnce(&mut Value)) -> Value {
+    change(&mut value);
+    value
+}
+
+pub(super) struct View<'a> {
+    write: &'a Write<'a>,
+    reading: Reading,
+}
+
+impl View<'_> {
+    fn subject(&self) -> Known<'_> {
+        match self.write.object(self.reading) {
+            None => Known::Nothing,
+            Some(object) if self.reading == Reading::Unredacted && self.write.response().is_some() => {
+                Known::Wholly(object)
+            }
+            Some(object) => Known::Partly(object),
+        }
+    }
+
+    fn previous(&self) -> Known<'_> {
+        let Write { seen, request, previous, .. } = self.write;
+        let same_kind = request.subresource != "scale";
+        let build = || Some(self.write.kept(seen.previous.filter(|old| same_kind && old.is_certain())?.to_value()));
+        previous.get_or_init(build).as_ref().map_or(Known::Nothing, Known::Partly)
+    }
+}
+
+impl Details for View<'_> {
+    fn object(&self) -> Known<'_> {
+        if self.write.request.operation == Operation::Delete { Known::Absent } else { self.subject() }
+    }
+
+    fn old_object(&self) -> Known<'_> {
+        match self.write.request.operation {
+            Operation::Create | Operation::Connect => Known::Absent,
+            Operation::Delete if self.write.has(self.reading) => self.subject(),
+            Operation::Delete | Operation::Update => self.previous(),
+        }
+    }
+
+    fn namespace_object(&self) -> Known<'_> {
+        let build = || Some(changed(self.write.seen.namespace_manifest()?.to_value(), mark_unkept));
+        let shown = (self.reading != Reading::Replica).then(|| self.write.namespace.get_or_init(build));
+        shown.and_then(Option::as_ref).map_or(Known::Nothing, Known::Partly)
+    }
+
+    fn user_info(&self) -> Value {
+        let event = self.write.event.filter(|event| !event.user.is_empty() && self.reading != Reading::Replica);
+        let Some(event) = event else { return UNKNOWN.into() };
+        // Every user has a group, so a log that gives none has left out all three.
+        if event.groups().next().is_none() {
+            return json!({"username": &*event.user, "groups": UNKNOWN, "uid": UNKNOWN, "extra": UNKNOWN});
+        }
+        let mut user = json!({"username": &*event.user, "groups": Value::from_iter(event.groups())});
+        if !event.user_uid().is_empty() {
+            user["uid"] = event.user_uid().into();
+        }
+        let mut extra = Map::new();
+        for (key, value) in event.user_extra() {
+            // An authenticator can put a token there.
+            let value = if self.reading == Reading::Unredacted { value } else { REDACTED };
+            extra.entry(key).or_insert(json!([])).as_array_mut().into_iter().for_each(|all| all.push(value.into()));
+        }
+        if !extra.is_empty() {
+            user["extra"] = extra.into();
+        }
+        user
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.write.seen.cause.outcome == Outcome::DryRun
+    }
+}
