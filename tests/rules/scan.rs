@@ -106,6 +106,25 @@ fn a_policy_sees_the_servers_defaults() {
 }
 
 #[test]
+fn of_a_pod_in_an_unknown_namespace_only_what_a_limit_range_could_add_is_in_doubt() {
+    let scene = Scene::new(&[]);
+    let spec = "{containers: [{name: a, image: nginx, resources: {requests: {cpu: 2}}}]}";
+    scene.save("pod.yaml", format!("{{apiVersion: v1, kind: Pod, metadata: {{name: p}}, spec: {spec}}}"));
+    let cases = [
+        ("c.image != 'nginx'", "certain"),
+        ("c.resources.requests.cpu == '1'", "certain"),
+        ("has(c.resources.requests.memory)", "possible"),
+        ("!has(c.resources.limits)", "possible"),
+    ];
+    for (test, expected) in cases {
+        scene.policy(&["CREATE", "UPDATE"], &["pods"], &format!("object.spec.containers.all(c, {test})"), "");
+        let mut rows = scene.json("scan pod.yaml --policy policy.yaml");
+        rows.retain(|row| row["check_id"] == "policy.p");
+        assert_eq!(columns(&rows, &["certainty"]), [expected], "{test}");
+    }
+}
+
+#[test]
 fn a_broken_manifest_is_an_error_with_its_place() {
     let scene = Scene::new(&[]);
     let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n";

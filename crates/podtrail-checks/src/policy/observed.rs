@@ -58,7 +58,7 @@ impl PolicyChecks {
     /// None unless it is a pod that has an owner, and of which there is no doubt.
     fn on_replicas(&self, seen: &Observation<'_>, write: &Write<'_>, cache: &ReplicaCache) -> Option<Verdicts> {
         let is_replica = seen.object.kind == "Pod" && seen.object.workload_kind != "Pod";
-        let written = seen.written.filter(|_| is_replica && write.is_certain() && !has_rival(seen))?;
+        let written = seen.written.filter(|written| is_replica && written.is_certain() && !has_rival(seen))?;
         let key = (written.shared_id(), seen.namespace_labels.cloned());
         Some(cache.0.get(&key).unwrap_or_else(|| {
             let request = Request { name: None, ..write.request };

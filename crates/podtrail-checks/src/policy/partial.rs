@@ -1,5 +1,6 @@
 //! Objects that are known only in part: marking what is missing, and filling it in from a request.
 
+use podtrail_kube::admission::{Mutation, Source};
 use podtrail_kube::defaults::{CONTAINER_LISTS, objects};
 use podtrail_policy::admission::{REDACTED, UNKNOWN};
 use serde_json::Value;
@@ -33,6 +34,31 @@ pub(super) fn mark_replica(pod: &mut Value) {
     objects(spec, "volumes").for_each(mark);
     for list in CONTAINER_LISTS {
         objects(spec, list).for_each(|container| objects(container, "volumeMounts").for_each(mark));
+    }
+}
+
+/// Marks as unknown each request and limit of a pod that a LimitRange gave it, or might have.
+pub(super) fn mark_defaults(pod: &mut Value, mutations: &[Mutation]) {
+    let Some(spec) = pod.get_mut("spec") else { return };
+    spec.get_mut("resources").into_iter().for_each(|own| *own = UNKNOWN.into());
+    for list in ["initContainers", "containers"] {
+        for container in objects(spec, list) {
+            let path = format!("{list}[{}].resources", container["name"].as_str().unwrap_or_default());
+            for side in ["requests", "limits"] {
+                let mut amounts = container["resources"][side].as_object().cloned().unwrap_or_default();
+                amounts.retain(|name, _| {
+                    let field = format!("{path}.{side}.{name}");
+                    !mutations.iter().any(|mutation| mutation.source == Source::LimitRange && mutation.field == field)
+                });
+                let is_written = !amounts.is_empty();
+                for name in ["cpu", "memory", "ephemeral-storage"] {
+                    amounts.entry(name).or_insert(UNKNOWN.into());
+                }
+                if let Some(resources) = container.get_mut("resources").and_then(Value::as_object_mut) {
+                    resources.insert(side.to_owned(), if is_written { amounts.into() } else { UNKNOWN.into() });
+                }
+            }
+        }
     }
 }
 

@@ -3,12 +3,13 @@
 use std::cell::OnceCell;
 
 use podtrail_audit::{Event, Verb};
+use podtrail_kube::admission::Mutation;
 use podtrail_kube::defaults;
 use podtrail_policy::admission::{Details, Known, Operation, REDACTED, Request, UNKNOWN};
 use podtrail_state::{Evidence, Manifest, Observation, Outcome, redact};
 use serde_json::{Map, Value, json};
 
-use super::partial::{mark_replica, mark_unkept, restore};
+use super::partial::{mark_defaults, mark_replica, mark_unkept, restore};
 
 /// How much of a write a policy is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,9 +92,17 @@ impl<'a> Write<'a> {
         view.object().json().or_else(|| view.old_object().json()).is_some()
     }
 
-    /// Whether the log leaves no doubt of that object.
+    /// Whether the log leaves no doubt of that object, beyond what is marked in it as unknown.
     pub(super) fn is_certain(&self) -> bool {
-        self.written.is_none_or(|written| written.is_certain())
+        self.written.is_none_or(|written| written.is_certain()) || self.guessed_defaults().is_some()
+    }
+
+    /// What admission did to a pod that is being written, if nothing but its LimitRange defaults is in doubt.
+    fn guessed_defaults(&self) -> Option<&[Mutation]> {
+        let pod = self.seen.pod.as_ref().filter(|pod| !pod.doubtful && self.seen.object.kind == "Pod")?;
+        let (likeliest, others) = pod.forecast.candidates.split_first()?;
+        let is_guess = !pod.forecast.complete || others.iter().any(|other| other.stored != likeliest.stored);
+        (is_guess && self.event.is_some() && !self.written?.is_certain()).then_some(&likeliest.mutations)
     }
 
     pub(super) fn has(&self, reading: Reading) -> bool {
@@ -149,6 +158,9 @@ impl<'a> Write<'a> {
     /// An object from state. A rule about requests can meet one that is being deleted.
     fn kept(&self, mut object: Value) -> Value {
         mark_unkept(&mut object);
+        if let Some(mutations) = self.guessed_defaults() {
+            mark_defaults(&mut object, mutations);
+        }
         if self.request.operation != Operation::Create {
             object["metadata"]["deletionTimestamp"] = UNKNOWN.into();
         }
