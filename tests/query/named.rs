@@ -68,7 +68,7 @@ fn a_refusal_has_the_servers_reason_and_a_stuck_controller_stands_out() {
         (0, "old", None, &[MEMORY, "sysctl.invalid"][..]),
         (1, "mystery", None, &[MEMORY]),
         (2, "api", Some("quota"), &[MEMORY, "resource.quota-exceeded"]),
-        (3, "api", Some("quota"), &["resource.quota-exceeded"]),
+        (3, "api", Some("quota"), &[]),
         (4, "web", Some("webhook"), &[MEMORY, "sysctl.invalid"]),
         (5, "web", Some("webhook"), &[]),
     ] {

@@ -34,7 +34,7 @@ fn named_queries_have_the_right_first_row() {
         ("open-by-team", json!({"team": "tuning", "violations": 9, "high_or_critical": 6, "workloads": 8})),
         ("new-this-week", json!({"workload_name": "native-anyway"})),
         ("introduced-by", json!({"introduced_by": "developer"})),
-        ("denied-requests", json!({"name": "size-typo", "author": "developer", "requests": 1})),
+        ("denied-requests", json!({"name": "oversize", "check_id": "resource.limit-range-violated", "requests": 14})),
         ("admission-changes", json!({"namespace": "tuning", "source": "priority", "pods": 33})),
         ("requests-by-namespace", json!({"namespace": "training", "pods": 10, "cpu_cores": 3.26})),
         ("sysctls-in-use", json!({"sysctl": "kernel.msgmax", "value": "1", "pods": 3})),

@@ -1,6 +1,6 @@
 -- The view `violations`, over the tables `findings` and `revisions`.
--- podtrail, DuckDB and Spark all run this text. Each join names its smaller side first, and that side is never another
--- join. A window is slow over many small partitions, so rows that need none go around it.
+-- podtrail, DuckDB and Spark all run this text. Each join names its smaller side first, and that side is seldom another
+-- join. Spark copies a step at each mention, so the late steps are mentioned as seldom as they can be.
 -- A test writes the lines that end in `About::...` from the catalogue of checks.
 
 -- Admitted findings on pods and templates. All others are incidents.
@@ -221,25 +221,16 @@ holdings AS (
            CASE WHEN date_trunc('hour', held_until) <= date_trunc('hour', time) THEN time END
 ),
 -- Holdings that touch are one violation. After a gap it has returned, unless the finding holds for no time at all.
-extents AS (
-  SELECT subject, min(time) AS first_seen, max(time) <= min(greatest(held_until, time)) AS all_touch
-  FROM holdings
-  GROUP BY subject
-),
-reached AS (
-  SELECT h.*, max(greatest(h.held_until, h.time)) OVER (
-           PARTITION BY h.subject ORDER BY h.time, h.held_until DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-         ) AS reach
-  FROM (SELECT subject FROM extents WHERE NOT all_touch) e
-  JOIN holdings h ON h.subject = e.subject
-),
 grouped AS (
   SELECT *, max(CASE WHEN reach IS NULL OR (time > reach AND held_until > time) THEN time END) OVER (
            PARTITION BY subject ORDER BY time
          ) AS first_seen
-  FROM reached
-  UNION ALL
-  SELECT h.*, NULL, e.first_seen FROM (SELECT * FROM extents WHERE all_touch) e JOIN holdings h ON h.subject = e.subject
+  FROM (
+    SELECT *, max(greatest(held_until, time)) OVER (
+             PARTITION BY subject ORDER BY time, held_until DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+           ) AS reach
+    FROM holdings
+  ) h
 ),
 -- What ended last says how the violation ended. If that was a pod which outlived its template's finding while the
 -- workload lived on, a fix has rolled out.
@@ -280,20 +271,19 @@ revised_pods AS (
 -- What only pods had, such as an injected sidecar, is fixed if a pod without it came within half an hour of the last
 -- one's deletion. A pod that has it would begin the next violation.
 deleted_pods AS (
-  SELECT s.*, e.first_seen, e.last_seen, e.held_until
-  FROM (SELECT * FROM subjects WHERE workload_kind <> 'Pod') s
-  JOIN episodes e ON e.subject = s.subject
+  SELECT s.*, e.first_seen, e.last_seen, e.held_until,
+         date_trunc('hour', CASE WHEN t.is_before THEN e.held_until - INTERVAL '30' MINUTE
+                                 ELSE e.held_until + INTERVAL '30' MINUTE END) AS hour
+  FROM (VALUES (true), (false)) t (is_before) CROSS JOIN (
+    (SELECT * FROM subjects WHERE workload_kind <> 'Pod') s JOIN episodes e ON e.subject = s.subject
+  )
   WHERE e.only_on_pods AND e.resolution = 'deleted'
 ),
 rollouts AS (
   SELECT r.subject, r.first_seen
   FROM (
     SELECT d.subject, d.first_seen, min(p.time) AS replaced_at
-    FROM (
-      SELECT *, date_trunc('hour', held_until - INTERVAL '30' MINUTE) AS hour FROM deleted_pods
-      UNION ALL
-      SELECT *, date_trunc('hour', held_until + INTERVAL '30' MINUTE) AS hour FROM deleted_pods
-    ) d
+    FROM deleted_pods d
     JOIN made_pods p
       ON p.cluster = d.cluster AND p.namespace = d.namespace AND p.workload_kind = d.workload_kind
      AND p.workload_name = d.workload_name AND date_trunc('hour', p.time) = d.hour
@@ -311,10 +301,10 @@ marks AS (
   SELECT s.*, m.first_seen, m.role, m.is_last, m.time, m.up_to_pass
   FROM subjects s
   JOIN (
-    SELECT subject, first_seen, 'first' AS role, findings = 1 AS is_last, first_seen AS time, last_pass AS up_to_pass
-    FROM episodes
-    UNION ALL
-    SELECT subject, first_seen, 'last', true, last_seen, last_pass FROM episodes WHERE findings > 1
+    SELECT subject, first_seen, role, role = 'last' OR findings = 1 AS is_last,
+           CASE role WHEN 'first' THEN first_seen ELSE last_seen END AS time, last_pass AS up_to_pass
+    FROM (VALUES ('first'), ('last')) r (role) CROSS JOIN episodes
+    WHERE role = 'first' OR findings > 1
     UNION ALL
     SELECT e.subject, e.first_seen, 'written', false, min(g.time), e.first_pass
     FROM (SELECT * FROM episodes WHERE first_pass < last_pass) e
@@ -336,20 +326,13 @@ candidates AS (
    AND (f.field IS NOT DISTINCT FROM m.field) AND (f.time IS NOT DISTINCT FROM m.time)
   WHERE f.written_in <= m.up_to_pass
 ),
-ties AS (
-  SELECT subject, first_seen, role FROM candidates GROUP BY subject, first_seen, role HAVING count(*) > 1
-),
 ends AS (
-  SELECT c.*, 1 AS place
-  FROM ties t RIGHT JOIN candidates c ON c.subject = t.subject AND c.first_seen = t.first_seen AND c.role = t.role
-  WHERE t.subject IS NULL
-  UNION ALL
   SELECT * FROM (
-    SELECT c.*, row_number() OVER (
-             PARTITION BY c.subject, c.first_seen, c.role
-             ORDER BY c.on_pod, CASE WHEN c.is_last THEN -c.sequence ELSE c.sequence END NULLS LAST, c.finding_id
+    SELECT *, row_number() OVER (
+             PARTITION BY subject, first_seen, role
+             ORDER BY on_pod, CASE WHEN is_last THEN -sequence ELSE sequence END NULLS LAST, finding_id
            ) AS place
-    FROM ties t JOIN candidates c ON c.subject = t.subject AND c.first_seen = t.first_seen AND c.role = t.role
+    FROM candidates
   ) c WHERE place = 1
 ),
 -- The templates whose `origin_user` may have done no more than restart a workload, and what their originals had.

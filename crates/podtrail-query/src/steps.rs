@@ -2,6 +2,7 @@
 //!
 //! DataFusion would run a step again at each mention, and keep every join's hash table until the end of the query.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
@@ -17,10 +18,20 @@ use crate::statement;
 
 const MOST_BUFFERS: usize = 8;
 
+type Step = (String, Box<Query>);
+
 /// Makes a table of each view that `sql` creates, and of each step of theirs. Those that are `streamed` are run at each
 /// mention. The others are run once and held.
 pub(crate) async fn run(engine: &Engine, sql: &str, streamed: &[&str]) -> Result<()> {
-    for (name, query) in steps(sql)? {
+    run_with(engine, sql, "", streamed).await
+}
+
+/// Likewise, but each view of `substitutes` stands in for the step of its name.
+pub(crate) async fn run_with(engine: &Engine, sql: &str, substitutes: &str, streamed: &[&str]) -> Result<()> {
+    let mut substitutes: HashMap<_, _> = views(substitutes)?.collect();
+    let steps = views(sql)?.flat_map(|(_, steps)| steps);
+    let steps: Vec<_> = steps.flat_map(|step| substitutes.remove(&step.0).unwrap_or_else(|| vec![step])).collect();
+    for (name, query) in steps {
         let frame = engine.plan(Statement::Statement(Box::new(Sql::Query(query)))).await?;
         let table = if streamed.contains(&name.as_str()) { frame.into_view() } else { hold(frame).await? };
         engine.context.register_table(name, table)?;
@@ -28,19 +39,15 @@ pub(crate) async fn run(engine: &Engine, sql: &str, streamed: &[&str]) -> Result
     Ok(())
 }
 
-/// Each view, after the steps of its WITH clause.
-fn steps(sql: &str) -> Result<Vec<(String, Box<Query>)>> {
-    let mut steps = Vec::new();
-    for statement in statement::parse(sql)? {
-        if let Statement::Statement(statement) = statement
-            && let Sql::CreateView(mut view) = *statement
-        {
-            let inner = view.query.with.take().into_iter().flat_map(|with| with.cte_tables);
-            steps.extend(inner.map(|step| (step.alias.name.value, step.query)));
-            steps.push((view.name.to_string(), view.query));
-        }
-    }
-    Ok(steps)
+/// Each view's name, and the steps of its WITH clause followed by itself.
+fn views(sql: &str) -> Result<impl Iterator<Item = (String, Vec<Step>)> + use<>> {
+    Ok(statement::parse(sql)?.into_iter().filter_map(|statement| {
+        let Statement::Statement(statement) = statement else { return None };
+        let Sql::CreateView(mut view) = *statement else { return None };
+        let (name, inner) = (view.name.to_string(), view.query.with.take());
+        let inner = inner.into_iter().flat_map(|with| with.cte_tables).map(|step| (step.alias.name.value, step.query));
+        Some((name.clone(), inner.chain([(name, view.query)]).collect()))
+    }))
 }
 
 async fn hold(frame: DataFrame) -> Result<Arc<dyn TableProvider>> {

@@ -23,6 +23,7 @@ use crate::steps;
 use crate::today::Today;
 
 const SQL: &str = include_str!("../sql/violations.sql");
+const SHORTCUTS: &str = include_str!("../sql/shortcuts.sql");
 
 /// The steps of [`SQL`] that are too large to hold, or are read only once.
 const STREAMED: &[&str] = &[
@@ -68,7 +69,7 @@ impl Violations {
     }
 
     async fn derive(&self) -> Result<Vec<RecordBatch>> {
-        steps::run(&self.workings, SQL, STREAMED).await?;
+        steps::run_with(&self.workings, SQL, SHORTCUTS, STREAMED).await?;
         let rows = self.today.apply(self.workings.context.table("violations").await?)?.collect().await?;
         let schema = self.schema();
         rows.iter().map(|batch| conform(batch, &schema)).collect()

@@ -30,12 +30,14 @@ causes AS (
          END AS cause_for
   FROM denied
 )
-SELECT max(r.time) AS latest, r.cluster, r.namespace, r.kind, r.name, r.author, c.check_id,
+-- A controller's retries have no findings of their own.
+SELECT max(r.time) AS latest, r.cluster, r.namespace, r.kind, r.name, r.author,
+       first_value(c.check_id ORDER BY c.check_id IS NULL, r.time DESC, c.check_id) AS check_id,
        count(DISTINCT r.audit_id) AS requests,
        first_value(coalesce(r.reason, c.message) ORDER BY r.time DESC, c.finding_id) AS message, r.refused_by, r.refuser
 FROM requests r
 LEFT JOIN causes c
   ON c.cluster = r.cluster AND c.audit_id = r.audit_id AND c.cause_for = coalesce(r.refused_by, c.cause_for)
  AND (r.refused_by IS DISTINCT FROM 'policy' OR c.check_id = 'policy.' || r.refuser)
-GROUP BY 2, 3, 4, 5, 6, 7, 10, 11
+GROUP BY 2, 3, 4, 5, 6, 10, 11, CASE WHEN r.refused_by IS NULL THEN c.check_id END
 ORDER BY 1 DESC, 2, 3, 4, 5, 6, 7, 10, 11

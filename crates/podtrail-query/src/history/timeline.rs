@@ -171,12 +171,15 @@ impl Shown {
     }
 }
 
-/// Leaves out what names the object, and what the server changes at each write.
+/// Leaves out what names the object, and what the server and controllers note on it without a revision.
 fn without_bookkeeping(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind"));
         if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
             metadata.retain(|key, _| matches!(key.as_str(), "labels" | "annotations" | "deletionTimestamp"));
+            if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+                annotations.retain(|key, _| !key.starts_with("deployment.kubernetes.io/"));
+            }
         }
     }
     drop_empty(&mut object);
