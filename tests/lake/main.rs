@@ -3,6 +3,8 @@
 mod delivery;
 mod format;
 mod logging;
+#[cfg(all(feature = "kafka", feature = "query"))]
+mod manual;
 mod pipeline_file;
 mod scratch;
 mod snapshots;

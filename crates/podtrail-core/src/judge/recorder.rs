@@ -7,7 +7,7 @@ use podtrail_checks::{Checker, Finding};
 use podtrail_state::{Change, Deletion, Gap, Object, Observation, Observer, Reason};
 use serde::{Deserialize, Serialize};
 
-use super::rows::{RowWriter, certainty, hash};
+use super::rows::{RowWriter, certainty, hash, is_of_request};
 use super::settings::Settings;
 use super::tally::Tally;
 use crate::tables::Rows;
@@ -131,6 +131,6 @@ impl Observer for Recording<'_> {
 fn fingerprint(finding: &Finding, seen: &Observation<'_>) -> Option<u64> {
     let Finding { check, container, field, value, .. } = finding;
     let standing = [finding.severity.as_str(), certainty(finding.certain), seen.cause.outcome.as_str()];
-    let is_of_request = finding.is_incident() && check.starts_with("policy.");
-    (!is_of_request).then(|| hash(0, &[check, container, field, value, standing[0], standing[1], standing[2]]) as u64)
+    (!is_of_request(finding))
+        .then(|| hash(0, &[check, container, field, value, standing[0], standing[1], standing[2]]) as u64)
 }

@@ -33,6 +33,11 @@ pub fn finding_message<'a>(object: &'a Object<'_>, finding: &'a Finding) -> impl
     fmt::from_fn(move |f| write!(f, "{}: {}.", Title(object), finding.cause))
 }
 
+/// Whether a finding is of a rule on the request itself, so that it belongs to no revision and is news on every write.
+pub(super) fn is_of_request(finding: &Finding) -> bool {
+    finding.is_incident() && finding.check.starts_with("policy.")
+}
+
 pub(super) fn certainty(certain: bool) -> &'static str {
     if certain { "certain" } else { "possible" }
 }
@@ -127,9 +132,8 @@ impl<'a> RowWriter<'a> {
         let (seen, cause) = (self.seen, self.seen.cause);
         let Finding { check, container, field, value, .. } = finding;
         let message = finding_message(&seen.object, finding);
-        let is_of_request = finding.is_incident() && check.starts_with("policy.");
         let row = FindingRow {
-            observed: self.observed(seen.revision.as_ref().filter(|_| !is_of_request).zip(Some(id))),
+            observed: self.observed(seen.revision.as_ref().filter(|_| !is_of_request(finding)).zip(Some(id))),
             finding_id: Id(Some(finding_id(id, finding))),
             check_id: check,
             severity: finding.severity.as_str(),

@@ -1,37 +1,20 @@
-//! One cluster's state, and the way of an event through it.
+//! What can be done to a cluster.
 
 use std::ops::Range;
 
 use podtrail_audit::{Event, Micros, Stage, Verb};
-use podtrail_kube::Misfit;
 
+use super::parts::{Cluster, write};
 use crate::context::{Outdated, RequestContext};
-use crate::deletions::{Deletion, Deletions};
+use crate::deletions::Deletion;
 use crate::environment::{self, Environment};
 use crate::error::Error;
-use crate::kind::{Kind, Resource, connects, is_custom};
+use crate::kind::{Resource, connects};
 use crate::object::Place;
 use crate::observation::{Observer, Reason};
-use crate::persist::Saved;
 use crate::request::{Cause, Outcome, Position, Request};
 use crate::schedule::MINUTE;
 use crate::settings::Settings;
-use crate::snapshot::{Item, Snapshot};
-use crate::tracked::{Objects, Tracker};
-
-/// How long after the latest time in it a snapshot may have been taken. Kubelets report every five minutes.
-const SNAPSHOT_SLACK: Micros = 10 * MINUTE;
-/// How many snapshots are remembered as applied.
-const SNAPSHOTS_KEPT: usize = 16;
-
-/// What is known of one cluster.
-#[derive(Default)]
-pub struct Cluster {
-    env: Environment,
-    objects: Objects,
-    deletions: Deletions,
-    saved: Saved,
-}
 
 impl Cluster {
     /// A cluster of which nothing is known yet.
@@ -49,15 +32,7 @@ impl Cluster {
         }
         self.catch_up(now, observer);
         self.env.server.now = Some(now);
-        if let Some(snapshot) = self.pending_snapshot() {
-            // Times in objects are whole seconds, rounded down.
-            let ripe =
-                snapshot.taken().map_or(now, |taken| if before.is_none() { taken } else { taken + SNAPSHOT_SLACK });
-            if ripe <= now {
-                let time = if before.is_none_or(|before| ripe < before) { before.unwrap_or(now) } else { ripe };
-                self.apply_snapshot(&snapshot, time, |_| true, observer);
-            }
-        }
+        self.apply_snapshot_if_ripe(before, now, observer);
         environment::fire_timers(&mut self.env, now, observer);
         if before.is_some_and(|before| before / MINUTE != now / MINUTE) {
             let minute = now / MINUTE * MINUTE;
@@ -192,16 +167,6 @@ impl Cluster {
         self.objects.len() + self.env.len()
     }
 
-    /// Whether the cluster has a snapshot that cannot be applied: one that is older than a lake of format 1, which did
-    /// not record what has been deleted since.
-    pub fn has_unusable_snapshot(&self) -> bool {
-        let (server, snapshot) = (&self.env.server, self.env.settings.snapshot.as_ref());
-        let is_older = |snapshot: &Snapshot| {
-            server.migrated.is_some_and(|time| snapshot.taken().is_none_or(|taken| taken + SNAPSHOT_SLACK < time))
-        };
-        snapshot.is_some_and(|snapshot| is_older(snapshot))
-    }
-
     /// Writes all of the state, or only what changed since the last save or load, which may be nothing.
     pub fn save(&mut self, whole: bool, out: &mut dyn std::io::Write) -> std::io::Result<()> {
         self.saved.save((&mut self.env, &mut self.objects, &mut self.deletions), whole, out)
@@ -211,126 +176,4 @@ impl Cluster {
     pub fn load_line(&mut self, line: &[u8]) -> Result<(), Error> {
         self.saved.load((&mut self.env, &mut self.objects, &mut self.deletions), line)
     }
-
-    fn tracker(&mut self) -> Tracker<'_> {
-        Tracker { env: &self.env, objects: &mut self.objects }
-    }
-
-    /// Takes back what was set aside for old events, up to `now` and in the order of time.
-    fn catch_up(&mut self, now: Micros, observer: &mut dyn Observer) {
-        let clock = self.env.server.now;
-        while let Some(time) =
-            [self.tracker().next_due(), self.env.next_due()].into_iter().flatten().min().filter(|time| *time <= now)
-        {
-            self.env.server.now = clock.max(Some(time));
-            Tracker { env: &self.env, objects: &mut self.objects }.catch_up(time, observer, &mut self.deletions);
-            let outdated = self.env.catch_up(time);
-            // A straggler's stand-in lasts for no time, so nothing was judged against it.
-            if clock < Some(time) {
-                let cause = Cause::internal("catch-up", &self.env.settings.name, time);
-                let namespaces = outdated.map_or(vec![None], |names| names.into_iter().map(Some).collect());
-                namespaces
-                    .iter()
-                    .for_each(|namespace| self.tracker().reevaluate(namespace.as_deref(), None, &cause, observer));
-            }
-        }
-        self.env.server.now = clock;
-    }
-
-    fn pending_snapshot(&self) -> Option<std::sync::Arc<Snapshot>> {
-        let is_pending = |snapshot: &&std::sync::Arc<Snapshot>| !self.env.server.snapshots.contains(&snapshot.digest);
-        self.env.settings.snapshot.as_ref().filter(is_pending).filter(|_| !self.has_unusable_snapshot()).cloned()
-    }
-
-    /// Of a snapshot that is newer than the log, applies the objects that have not changed since the log's first
-    /// version. The others change within the log or after it, and are not shown before their time.
-    fn apply_old_part_of_snapshot(&mut self, position: Position, observer: &mut dyn Observer) {
-        let Some(snapshot) = self.pending_snapshot() else { return };
-        // The part is remembered under a digest of its own.
-        let (part, server) = (!snapshot.digest, &mut self.env.server);
-        if server.now.is_none() && snapshot.taken().is_none_or(|taken| taken <= position.time) {
-            self.apply_snapshot(&snapshot, position.time, |_| true, observer);
-        } else if let Some(version) = position.version.filter(|_| !server.snapshots.contains(&part)) {
-            server.snapshots.push(part);
-            let is_old =
-                |item: &Item| item.version.is_some_and(|own| own < version) && item.created < Some(position.time);
-            self.apply_snapshot(&snapshot, position.time, is_old, observer);
-        }
-    }
-
-    fn apply_snapshot(
-        &mut self,
-        snapshot: &Snapshot,
-        time: Micros,
-        wanted: impl Fn(&Item) -> bool,
-        observer: &mut dyn Observer,
-    ) {
-        let cause = Cause::internal("snapshot", &self.env.settings.name, time);
-        let (is_whole, clock) = (snapshot.items.iter().all(&wanted), self.env.server.now.replace(time));
-        let had_objects = self.objects.len() > 0;
-        self.env.server.all_nodes_known |=
-            is_whole && snapshot.items.iter().any(|item| item.resource == Resource::Node);
-        let withheld = snapshot.items.iter().filter(|item| item.resource == Resource::LimitRange && !wanted(item));
-        let incomplete: Vec<_> =
-            withheld.filter(|item| item.created < Some(time)).map(|item| &item.object.namespace).collect();
-        for item in snapshot.items.iter().filter(|item| wanted(item)) {
-            let response = Some(item.json.as_str().into());
-            let event = Event {
-                verb: Verb::Update,
-                time,
-                code: 200,
-                object: item.object.clone(),
-                response,
-                ..Event::default()
-            };
-            let mut request = Request::new(&event, cause.key, None);
-            (request.cause, request.from_snapshot) = (cause.clone(), true);
-            // It is older than any write that the log has from after it was taken.
-            request.position = Position {
-                time: snapshot.taken().map_or(time, |taken| time.min(taken + SNAPSHOT_SLACK)),
-                version: item.version,
-            };
-            let deletions = &mut self.deletions;
-            let mut cx =
-                RequestContext { request: &request, observer, deletions, observed: true, outdated: Outdated::None };
-            let written = write(&mut self.env, &mut self.objects, &mut cx, Some(item.resource));
-            written.expect("a snapshot's objects are checked when it is read");
-        }
-        // A LimitRange that was there and has changed since is not known as it was.
-        incomplete.into_iter().for_each(|namespace| self.env.namespaces.set_seen_whole(namespace, None));
-        self.catch_up(time, observer);
-        self.env.survey_nodes();
-        if had_objects {
-            self.tracker().reevaluate(None, None, &cause, observer);
-        }
-        let server = &mut self.env.server;
-        server.now = clock;
-        server.snapshots.extend(is_whole.then_some(snapshot.digest));
-        server.snapshots.drain(..server.snapshots.len().saturating_sub(SNAPSHOTS_KEPT));
-    }
-}
-
-fn write(
-    env: &mut Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    resource: Option<Resource>,
-) -> Result<(), Misfit> {
-    match resource {
-        _ if connects(&cx.request.event.object.subresource) => {}
-        Some(Resource::Tracked(kind)) => Tracker { env, objects }.write(cx, kind)?,
-        Some(Resource::Binding) => Tracker { env, objects }.write(cx, Kind::Pod)?,
-        Some(Resource::Namespace) => {
-            environment::write_namespace(env, cx, &mut |env, cx, name| Tracker { env, objects }.remove_all(cx, name))?;
-        }
-        Some(Resource::Node) => environment::write_node(env, cx)?,
-        Some(resource) => environment::write_supporting(env, cx, resource)?,
-        None if is_custom(&cx.request.event.object.api_group) => environment::note_editor(env, cx.request),
-        None => {}
-    }
-    if let Some(request) = cx.take_request() {
-        let seen = env.observation(&request.cause, Some(request), cx.object());
-        cx.observer.observe(&seen, &[]);
-    }
-    Ok(())
 }

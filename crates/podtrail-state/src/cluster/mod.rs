@@ -1,0 +1,7 @@
+//! One cluster's state, and the way of an event through it.
+
+mod api;
+mod parts;
+mod snapshots;
+
+pub use parts::Cluster;

@@ -1,0 +1,74 @@
+//! The parts of a cluster, and which of them a write goes to.
+
+use podtrail_audit::Micros;
+use podtrail_kube::Misfit;
+
+use crate::context::RequestContext;
+use crate::deletions::Deletions;
+use crate::environment::{self, Environment};
+use crate::kind::{Kind, Resource, connects, is_custom};
+use crate::observation::Observer;
+use crate::persist::Saved;
+use crate::request::Cause;
+use crate::tracked::{Objects, Tracker};
+
+/// What is known of one cluster.
+#[derive(Default)]
+pub struct Cluster {
+    pub(super) env: Environment,
+    pub(super) objects: Objects,
+    pub(super) deletions: Deletions,
+    pub(super) saved: Saved,
+}
+
+impl Cluster {
+    pub(super) fn tracker(&mut self) -> Tracker<'_> {
+        Tracker { env: &self.env, objects: &mut self.objects }
+    }
+
+    /// Takes back what was set aside for old events, up to `now` and in the order of time.
+    pub(super) fn catch_up(&mut self, now: Micros, observer: &mut dyn Observer) {
+        let clock = self.env.server.now;
+        while let Some(time) =
+            [self.tracker().next_due(), self.env.next_due()].into_iter().flatten().min().filter(|time| *time <= now)
+        {
+            self.env.server.now = clock.max(Some(time));
+            Tracker { env: &self.env, objects: &mut self.objects }.catch_up(time, observer, &mut self.deletions);
+            let outdated = self.env.catch_up(time);
+            // A straggler's stand-in lasts for no time, so nothing was judged against it.
+            if clock < Some(time) {
+                let cause = Cause::internal("catch-up", &self.env.settings.name, time);
+                let namespaces = outdated.map_or(vec![None], |names| names.into_iter().map(Some).collect());
+                namespaces
+                    .iter()
+                    .for_each(|namespace| self.tracker().reevaluate(namespace.as_deref(), None, &cause, observer));
+            }
+        }
+        self.env.server.now = clock;
+    }
+}
+
+pub(super) fn write(
+    env: &mut Environment,
+    objects: &mut Objects,
+    cx: &mut RequestContext<'_>,
+    resource: Option<Resource>,
+) -> Result<(), Misfit> {
+    match resource {
+        _ if connects(&cx.request.event.object.subresource) => {}
+        Some(Resource::Tracked(kind)) => Tracker { env, objects }.write(cx, kind)?,
+        Some(Resource::Binding) => Tracker { env, objects }.write(cx, Kind::Pod)?,
+        Some(Resource::Namespace) => {
+            environment::write_namespace(env, cx, &mut |env, cx, name| Tracker { env, objects }.remove_all(cx, name))?;
+        }
+        Some(Resource::Node) => environment::write_node(env, cx)?,
+        Some(resource) => environment::write_supporting(env, cx, resource)?,
+        None if is_custom(&cx.request.event.object.api_group) => environment::note_editor(env, cx.request),
+        None => {}
+    }
+    if let Some(request) = cx.take_request() {
+        let seen = env.observation(&request.cause, Some(request), cx.object());
+        cx.observer.observe(&seen, &[]);
+    }
+    Ok(())
+}
