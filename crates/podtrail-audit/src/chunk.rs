@@ -30,6 +30,7 @@ impl Chunk {
             done += 1;
         }
         self.frames.drain(..done);
+        options.prepare_all(&decoded.entries);
         Batch { decoded, rest: (!self.frames.is_empty()).then(|| std::mem::take(self)) }
     }
 }

@@ -122,6 +122,15 @@ impl Body {
         Parts::cut(text).and_then(|parts| of(parts).ok()).map_or_else(|| of(Parts::parse(text)?), Ok)
     }
 
+    /// Parses the spec, so that [`Self::read`] finds it done.
+    pub(crate) fn prepare(text: &str, kind: Kind, keep_env_values: bool) {
+        let parts = Parts::cut(text).or_else(|| Parts::parse(text).ok());
+        if let Some(spec) = parts.filter(|parts| parts.kind == kind.name()).and_then(|parts| parts.spec) {
+            // A fault is reported when the event is applied.
+            _ = ObjectSpec::read(&spec, kind, keep_env_values);
+        }
+    }
+
     /// Of a whole object that a patch or a webhook has made.
     pub(crate) fn of(mut object: Value, kind: Kind, keep_env_values: bool) -> Result<Self, Misfit> {
         defaults::drop_nulls(&mut object);

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
-use quick_cache::{Equivalent, Weighter};
+use quick_cache::{Equivalent, OptionsBuilder, Weighter};
 use siphasher::sip128::{Hasher128, SipHasher13};
 
 /// A hash for use within one process. Its key is random, so nobody can choose a collision.
@@ -28,7 +28,11 @@ impl<K, V> Weighter<K, (V, u64)> for Recorded {
 
 impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     pub(crate) fn of_megabytes(megabytes: u64) -> Self {
-        Self(quick_cache::sync::Cache::with_weighter(256 * megabytes as usize, megabytes << 20, Recorded))
+        let mut options = OptionsBuilder::new();
+        options.estimated_items_capacity(256 * megabytes as usize).weight_capacity(megabytes << 20).shards(4);
+        // Most entries are wanted again soon or never, so most of the room is for new ones.
+        let options = options.hot_allocation(0.25).build().expect("both capacities are set");
+        Self(quick_cache::sync::Cache::with_options(options, Recorded, Default::default(), Default::default()))
     }
 
     /// The value for `key`. If it is absent, `compute` gives the key to keep, the value, and about how large both are.

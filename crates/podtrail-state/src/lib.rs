@@ -39,6 +39,7 @@ mod environment;
 mod tracked;
 
 mod persist;
+mod prepare;
 
 // The whole.
 mod cluster;
@@ -54,6 +55,7 @@ pub use manifest::Manifest;
 pub use metadata::Metadata;
 pub use need::{need, need_every_write};
 pub use observation::{Change, Evidence, Fact, Gap, Object, Observation, Observer, Pod, Reason, Revision};
+pub use prepare::preparer;
 pub use redaction::{REDACTED, redact};
 pub use refusal::Refusal;
 pub use request::{Barred, Cause, Outcome, Request};

@@ -56,8 +56,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
     );
     let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     let threads = args.threads.or(pipeline.decoding.threads).map_or(cores, |most| most.min(cores));
-    let open =
-        || Logs::open(&inputs, pipeline.decoding.options(&run.settings.checks), threads, run.settings.max_disorder);
+    let open = || Logs::open(&inputs, pipeline.decoding.options(&run.settings), threads, run.settings.max_disorder);
     let mut logs = (!inputs.is_empty()).then(open).transpose()?;
     // Freeing a large cluster's state piece by piece would only delay the exit.
     let mut sink = ManuallyDrop::new(Sink::open(&run, Role::Replay)?);

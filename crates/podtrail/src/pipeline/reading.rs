@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use podtrail_audit::Options;
+use podtrail_core::Settings;
 use serde::Deserialize;
 
 /// One input of `podtrail replay`.
@@ -31,9 +32,11 @@ pub(crate) struct Decoding {
 }
 
 impl Decoding {
-    pub(crate) fn options(&self, checks: &podtrail_checks::Config) -> Arc<Options> {
-        let need = if checks.needs_every_write() { podtrail_core::need_every_write } else { podtrail_core::need };
+    pub(crate) fn options(&self, settings: &Settings) -> Arc<Options> {
+        let need =
+            if settings.checks.needs_every_write() { podtrail_core::need_every_write } else { podtrail_core::need };
         let mut options = Options::new(need);
+        options.prepare = podtrail_core::preparer(settings.keep_env_values);
         options.event_field.clone_from(&self.event_field);
         options.cluster_field.clone_from(&self.cluster_field);
         options.keep_raw = self.keep_raw_rejects;

@@ -61,11 +61,15 @@ impl Decoding {
         let length = messages.len().div_ceil(most_parts.min(pool.current_num_threads() + 1));
         let (first, rest) = messages.split_at(length);
         let mut parts: Vec<_> = rest.chunks(length).map(|part| (part, self.decoder(), Decoded::default())).collect();
+        let decode = |decoder: &mut Decoder, part: &[Payload<'_>], decoded: &mut Decoded| {
+            decoded.extend(decoder, part);
+            self.options.prepare_all(&decoded.entries);
+        };
         pool.in_place_scope(|scope| {
             for (part, decoder, decoded) in &mut parts {
-                scope.spawn(|_| decoded.extend(decoder, part));
+                scope.spawn(|_| decode(decoder, part, decoded));
             }
-            decoded.extend(decoder, first);
+            decode(decoder, first, &mut decoded);
         });
         for (part, its_decoder, Decoded { entries, counts }) in parts {
             if decoder.held().is_some() {

@@ -94,7 +94,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
     let plan = Plan {
         connection,
         group: args.group.or_else(|| section.group.clone()).unwrap_or_else(|| "podtrail".into()),
-        decoding: Decoding::start(pipeline.decoding.options(&run.settings.checks), threads)?,
+        decoding: Decoding::start(pipeline.decoding.options(&run.settings), threads)?,
         run,
         lake,
         shard_by: args.shard_by.or(section.shard_by).unwrap_or_default(),
