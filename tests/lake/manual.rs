@@ -42,7 +42,7 @@ fn furnished() -> Scratch {
     {
         scratch.write(file, &short);
     }
-    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "shop"}, "spec": {"containers": []}});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "shop"}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
     ["snapshot.json", "manifest.json"].iter().for_each(|file| scratch.write(file, pod.to_string()));
     for (link, target) in
         [("pipelines", project("pipelines")), ("policies", project("pipelines/policies")), ("LAKE", scratch.lake())]

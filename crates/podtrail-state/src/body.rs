@@ -199,7 +199,7 @@ impl ObjectSpec {
 
     fn cached(pieces: &[&str], kind: Kind, keep_env_values: bool) -> Result<Option<Self>, Misfit> {
         type Parsed = Result<Option<ObjectSpec>, Misfit>;
-        static PARSED: LazyLock<Cache<String, Parsed>> = LazyLock::new(|| Cache::of_megabytes(16));
+        static PARSED: LazyLock<Cache<String, Parsed>> = LazyLock::new(|| Cache::of_megabytes(32));
         let prefix = [if keep_env_values { "+" } else { "-" }, kind.spec()];
         let key = [&prefix, pieces].concat().concat();
         PARSED.get(&key, || {

@@ -19,7 +19,8 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use podtrail_audit::{Batch, Chunk, Entry, Joiner, Options, Splitter};
 
 /// While this much of a source waits to be taken, no more of it is decoded. Chunks can unpack to many times their size.
-const WAITING_BYTES: usize = 16 << 20;
+/// The specs of the events that wait must also fit in state's cache, or they are parsed twice.
+const WAITING_BYTES: usize = 6 << 20;
 const FAILED: &str = "a decoding thread failed";
 
 #[derive(Default)]

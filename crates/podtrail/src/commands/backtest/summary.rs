@@ -49,6 +49,7 @@ pub(super) struct Record {
 /// What one check found of one workload.
 pub(super) struct CheckRecord {
     pub(super) changes: Changes,
+    #[cfg_attr(not(feature = "query"), allow(dead_code, reason = "only the page shows it"))]
     pub(super) severity: Severity,
     pub(super) certain: bool,
     /// The latest finding's.
