@@ -61,13 +61,14 @@ fn every_command_in_the_manual_runs() {
     all.sort_by_key(|command| {
         (
             ["podtrail replay", "podtrail compact"].map(|writer| command.starts_with(writer)),
+            !command.contains("--snapshot"),
             command.contains("--cluster"),
             command.clone(),
         )
     });
     all.dedup();
     assert!(all.len() > 25);
-    let scratch = furnished();
+    let (scratch, mut failures) = (furnished(), String::new());
     for command in all {
         let help = if NEEDS_A_SERVER.iter().any(|mark| command.contains(mark)) { " --help" } else { "" };
         let input = if command.starts_with("podtrail scan") { "manifest.json" } else { "audit.log" };
@@ -75,8 +76,11 @@ fn every_command_in_the_manual_runs() {
         let output =
             Command::new("sh").args(["-c", &script]).env("PATH", &path).current_dir(scratch.path("")).output().unwrap();
         let is_gate = command.contains("--fail-on") && output.status.code() == Some(1);
-        assert!(output.status.success() || is_gate, "{command}\n{}", String::from_utf8_lossy(&output.stderr));
+        if !output.status.success() && !is_gate {
+            failures += &format!("{command}\n{}", String::from_utf8_lossy(&output.stderr));
+        }
     }
+    assert!(failures.is_empty(), "{failures}");
 }
 
 #[test]

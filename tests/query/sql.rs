@@ -33,7 +33,9 @@ fn two_columns_of_one_name_both_come_out() {
 fn days_outside_a_filter_are_not_opened() {
     let lake = two_days();
     for file in std::fs::read_dir(lake.lake().join("findings/date=2020-01-01")).unwrap() {
-        std::fs::write(file.unwrap().path(), "this is not Parquet").unwrap();
+        // Of the same size, since every query compares the sizes of all files with the log.
+        let file = file.unwrap();
+        std::fs::write(file.path(), vec![0; file.metadata().unwrap().len() as usize]).unwrap();
     }
     for filter in [
         "date = '2020-01-02'",

@@ -135,7 +135,7 @@ fn an_exception_hides_until_it_expires_and_an_idle_one_is_pointed_out() {
     assert_has(&stderr, &["\"lapsed\" expired on 2020-01-31", "no longer hides: 1", "\"typo\" matches no finding"]);
     assert_eq!(stderr.lines().count(), 2, "{stderr}");
     let page = lake.run(&["report", "--output", "-", "--pipeline", "p.yaml"]);
-    assert_has(&page, &["current: sized by hand", ">expired<", ">matches nothing<", "data-state=\"excepted\""]);
+    assert_has(&page, &["current: sized by hand", ">expired<", ">matches nothing<", "Excepted</span> <b>1<"]);
 }
 
 #[test]
