@@ -22,6 +22,7 @@ rules:
           - pods/ephemeralcontainers
           - replicationcontrollers
           - replicationcontrollers/status
+          - replicationcontrollers/scale
           - namespaces
           - namespaces/status
           - namespaces/finalize
@@ -41,10 +42,13 @@ rules:
         resources:
           - deployments
           - deployments/status
+          - deployments/scale
           - replicasets
           - replicasets/status
+          - replicasets/scale
           - statefulsets
           - statefulsets/status
+          - statefulsets/scale
           - daemonsets
           - daemonsets/status
       - group: batch
@@ -53,6 +57,8 @@ rules:
         resources: [priorityclasses]
       - group: node.k8s.io
         resources: [runtimeclasses]
+      - group: admissionregistration.k8s.io
+        resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
 
   # The user agent of these requests tells the server's version. They also keep a quiet cluster's clock moving.
   - level: Metadata

@@ -47,7 +47,9 @@ impl Daemon {
     /// Asks a process that was given `--metrics-listen`.
     fn get(&mut self, path: &str) -> (u16, String) {
         self.assert_running();
-        Client::plain().get(&(self.wait_for("serving metrics on ") + path))
+        // In a JSON log, the line goes on after the address.
+        let line = self.wait_for("serving metrics on ");
+        Client::plain().get(&format!("{}{path}", line.split('"').next().unwrap()))
     }
 
     pub(crate) fn metrics(&mut self) -> String {
