@@ -34,7 +34,8 @@ fn furnished() -> Scratch {
     let (scratch, log) = (Scratch::new(), sample());
     // Times such as `2h` count back from now.
     let yesterday = chrono::Utc::now().date_naive().pred_opt().unwrap().format("%FT").to_string();
-    let log: Vec<_> = log.iter().map(|line| line.replace("2026-12-25T", &yesterday)).collect();
+    let dated = log.iter().map(|line| line.replace("2026-12-25T", &yesterday));
+    let log: Vec<_> = dated.map(|line| line.replace(r#""reviewed":"yes""#, r#""team":"tills""#)).collect();
     scratch.replay(&log);
     let short = log[400..460].join("\n");
     for file in
