@@ -2,10 +2,9 @@
 //!
 //! Every function here leaves alone a value of the wrong type, which [`crate::Outline::read`] then reports.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Quantity, Version};
-use Preset::{Empty, Flag, Number, Text};
+use crate::{Quantity, Tree, Version};
 
 /// The lists of containers in a PodSpec.
 pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
@@ -50,93 +49,65 @@ pub fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// Gives a template's PodSpec its defaults. A pod gets a few more: see [`crate::admission`].
-pub fn template(spec: &mut Value, server: &Version) {
-    drop_nulls(spec);
-    tidy(spec, "");
-    let defaults = [
-        ("dnsPolicy", Text("ClusterFirst")),
-        ("restartPolicy", Text("Always")),
-        ("schedulerName", Text("default-scheduler")),
-        ("securityContext", Empty),
-        ("terminationGracePeriodSeconds", Number(30)),
-    ];
-    fill(spec, "", &defaults);
-    if let Some(account) = spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned() {
-        (spec["serviceAccountName"], spec["serviceAccount"]) = (account.clone(), account);
-    }
-    for list in CONTAINER_LISTS {
-        objects(spec, list).for_each(container);
-    }
-    objects(spec, "volumes").for_each(volume);
-    if !server.at_least(1, 28) {
-        host_ports(spec);
-        objects(spec, "initContainers").for_each(|container| remove(container, "restartPolicy"));
-    }
-    if !server.at_least(1, 32) {
-        remove(spec, "resources");
-    }
-}
-
-/// Gives a pod's spec its defaults, except for requests.
-pub(crate) fn pod(spec: &mut Value, server: &Version) {
-    template(spec, server);
-    fill(spec, "", &[("enableServiceLinks", Flag(true))]);
-    host_ports(spec);
-}
-
 /// Removes a field, if `parent` is an object that has it.
 pub fn remove(parent: &mut Value, key: &str) {
     parent.as_object_mut().and_then(|fields| fields.remove(key));
 }
 
-/// Sets those of `defaults` that the object at `path` lacks, if there is such an object.
-pub(crate) fn fill(root: &mut Value, path: &str, defaults: &[(&str, Preset<'_>)]) {
-    let Some(Value::Object(fields)) = descend(root, path) else { return };
-    for &(key, default) in defaults {
-        if !fields.contains_key(key) {
-            fields.insert(key.to_owned(), default.into());
-        }
+/// Gives a template's PodSpec its defaults. A pod gets a few more: see [`crate::admission`].
+pub fn template(spec: &mut Value, server: &Version) {
+    Tree::edit(spec, |spec| any_spec(spec, server));
+}
+
+/// Gives a pod's spec its defaults, except for requests.
+pub(crate) fn pod(spec: &mut Tree<'_>, server: &Version) {
+    any_spec(spec, server);
+    spec.fill("enableServiceLinks", true);
+    host_ports(spec);
+}
+
+fn any_spec(spec: &mut Tree<'_>, server: &Version) {
+    tidy(spec, "");
+    spec.fill("dnsPolicy", "ClusterFirst");
+    spec.fill("restartPolicy", "Always");
+    spec.fill("schedulerName", "default-scheduler");
+    spec.fill("securityContext", Tree::object([]));
+    spec.fill("terminationGracePeriodSeconds", 30);
+    if let Some(account) = spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned() {
+        spec.set("serviceAccountName", account.clone());
+        spec.set("serviceAccount", account);
+    }
+    for list in CONTAINER_LISTS {
+        spec.objects(list).for_each(container);
+    }
+    spec.objects("volumes").for_each(volume);
+    if !server.at_least(1, 28) {
+        host_ports(spec);
+        spec.objects("initContainers").for_each(|container| _ = container.remove("restartPolicy"));
+    }
+    if !server.at_least(1, 32) {
+        spec.remove("resources");
     }
 }
 
-/// The value at a path of keys with dots between them.
-fn descend<'a>(root: &'a mut Value, path: &str) -> Option<&'a mut Value> {
-    path.split_terminator('.').try_fold(root, |parent, key| parent.get_mut(key))
-}
-
-/// A default. Most are there already, so it becomes a [`Value`] only when it is needed.
-#[derive(Clone, Copy)]
-pub(crate) enum Preset<'a> {
-    Text(&'a str),
-    Number(u32),
-    Flag(bool),
-    Empty,
-}
-
-impl From<Preset<'_>> for Value {
-    fn from(default: Preset<'_>) -> Self {
-        match default {
-            Text(text) => text.into(),
-            Number(number) => number.into(),
-            Flag(flag) => flag.into(),
-            Empty => json!({}),
-        }
-    }
-}
-
-/// What a trip through Go's types does: empty values vanish, and quantities become canonical.
-fn tidy(value: &mut Value, parent: &str) {
+/// What a trip through Go's types does to the value of the field `parent`: nulls and empty values vanish, and
+/// quantities become canonical.
+pub(crate) fn tidy(value: &mut Tree<'_>, parent: &str) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, parent)),
-        Value::Object(fields) if matches!(parent, "requests" | "limits" | "overhead") => {
-            fields.values_mut().for_each(|amount| canonical(amount, Quantity::rounded));
-        }
-        Value::Object(_) if MAPS.contains(&parent) => {}
-        Value::Object(fields) => fields.retain(|key, field| {
-            tidy(field, key);
-            if matches!(key.as_str(), "sizeLimit" | "divisor") {
-                canonical(field, std::convert::identity);
+        Tree::List(items) => items.iter_mut().for_each(|item| tidy(item, parent)),
+        Tree::Object(fields) if MAPS.contains(&parent) => fields.retain(|_, field| {
+            let is_set = *field != Tree::Null;
+            if matches!(parent, "requests" | "limits" | "overhead") {
+                canonical(field, Quantity::rounded);
+            }
+            is_set
+        }),
+        Tree::Object(fields) => fields.retain(|key, field| {
+            match field {
+                Tree::Null => {}
+                Tree::List(_) | Tree::Object(_) => tidy(field, key),
+                _ if matches!(key, "sizeLimit" | "divisor") => canonical(field, std::convert::identity),
+                _ => {}
             }
             !is_omitted(parent, key, field)
         }),
@@ -144,26 +115,30 @@ fn tidy(value: &mut Value, parent: &str) {
     }
 }
 
-fn is_omitted(parent: &str, key: &str, value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty() && MAPS.contains(&key),
-        _ if *value != "" && *value != false && *value != 0 => false,
-        _ => match (parent, key) {
+fn is_omitted(parent: &str, key: &str, value: &Tree<'_>) -> bool {
+    let is_zero = match value {
+        Tree::Null => return true,
+        Tree::List(items) => return items.is_empty(),
+        Tree::Object(fields) => return fields.iter().next().is_none() && MAPS.contains(&key),
+        Tree::Flag(flag) => !flag,
+        Tree::Number(number) => number.as_i64() == Some(0),
+        Tree::Text(text) => text.is_empty(),
+    };
+    is_zero
+        && match (parent, key) {
             ("csi", "readOnly") => false,
             ("env" | "tolerations", "value" | "key") | ("httpGet", "path") => true,
             _ => OMITTED_WHEN_ZERO.contains(&key),
-        },
-    }
+        }
 }
 
-fn canonical(amount: &mut Value, round: fn(Quantity) -> Quantity) {
-    if let Ok(quantity) = Quantity::try_from(amount.clone()) {
+fn canonical(amount: &mut Tree<'_>, round: fn(Quantity) -> Quantity) {
+    if let Ok(quantity) = Quantity::try_from(&*amount) {
         *amount = round(quantity).to_string().into();
     }
 }
 
-fn pull_policy(image: &Value) -> &'static str {
+fn pull_policy(image: &Tree<'_>) -> &'static str {
     let image = image.as_str().unwrap_or_default();
     let (name, digest) = image.split_once('@').map_or((image, false), |(name, _)| (name, true));
     match name.rsplit('/').next().and_then(|last| last.split_once(':')) {
@@ -173,80 +148,101 @@ fn pull_policy(image: &Value) -> &'static str {
     }
 }
 
-fn container(container: &mut Value) {
-    let defaults = [
-        ("imagePullPolicy", Text(pull_policy(&container["image"]))),
-        ("resources", Empty),
-        ("terminationMessagePath", Text("/dev/termination-log")),
-        ("terminationMessagePolicy", Text("File")),
-    ];
-    fill(container, "", &defaults);
-    objects(container, "ports").for_each(|port| fill(port, "", &[("protocol", Text("TCP"))]));
-    objects(container, "env").filter_map(|variable| variable.get_mut("valueFrom")).for_each(reference);
-    let timing = [
-        ("timeoutSeconds", Number(1)),
-        ("periodSeconds", Number(10)),
-        ("successThreshold", Number(1)),
-        ("failureThreshold", Number(3)),
-    ];
-    for handler in ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"] {
-        let Some(action) = descend(container, handler) else { continue };
-        fill(action, "httpGet", &[("path", Text("/")), ("scheme", Text("HTTP"))]);
-        fill(action, "grpc", &[("service", Text(""))]);
-        if handler.ends_with("Probe") {
-            fill(action, "", &timing);
+/// Gives the object at `key` a default, if there is such an object.
+fn fill_within<'a>(parent: &mut Tree<'a>, key: &str, field: &'a str, default: impl Into<Tree<'a>>) {
+    if let Some(object) = parent.get_mut(key) {
+        object.fill(field, default);
+    }
+}
+
+fn container(container: &mut Tree<'_>) {
+    container.fill("imagePullPolicy", pull_policy(&container["image"]));
+    container.fill("resources", Tree::object([]));
+    container.fill("terminationMessagePath", "/dev/termination-log");
+    container.fill("terminationMessagePolicy", "File");
+    container.objects("ports").for_each(|port| port.fill("protocol", "TCP"));
+    container.objects("env").filter_map(|variable| variable.get_mut("valueFrom")).for_each(reference);
+    for name in ["livenessProbe", "readinessProbe", "startupProbe"] {
+        let Some(probe) = container.get_mut(name) else { continue };
+        handler(probe);
+        probe.fill("timeoutSeconds", 1);
+        probe.fill("periodSeconds", 10);
+        probe.fill("successThreshold", 1);
+        probe.fill("failureThreshold", 3);
+    }
+    for hook in ["postStart", "preStop"] {
+        container.get_mut("lifecycle").and_then(|hooks| hooks.get_mut(hook)).into_iter().for_each(handler);
+    }
+}
+
+fn handler(action: &mut Tree<'_>) {
+    fill_within(action, "httpGet", "path", "/");
+    fill_within(action, "httpGet", "scheme", "HTTP");
+    fill_within(action, "grpc", "service", "");
+}
+
+fn reference(source: &mut Tree<'_>) {
+    fill_within(source, "fieldRef", "apiVersion", "v1");
+    fill_within(source, "resourceFieldRef", "divisor", "0");
+    fill_within(source, "fileKeyRef", "optional", false);
+}
+
+fn volume(volume: &mut Tree<'_>) {
+    if volume.fields().all(|(key, _)| key == "name") {
+        volume.fill("emptyDir", Tree::object([]));
+    }
+    downward(volume);
+    let Tree::Object(fields) = volume else { return };
+    for (kind, source) in fields.iter_mut() {
+        match kind {
+            "secret" | "configMap" | "downwardAPI" => source.fill("defaultMode", 420),
+            "projected" => {
+                source.fill("defaultMode", 420);
+                for part in source.objects("sources") {
+                    fill_within(part, "serviceAccountToken", "expirationSeconds", 3600);
+                    downward(part);
+                }
+            }
+            "hostPath" => source.fill("type", ""),
+            "image" => source.fill("pullPolicy", pull_policy(&source["reference"])),
+            "ephemeral" => {
+                if let Some(claim) = source.get_mut("volumeClaimTemplate") {
+                    fill_within(claim, "spec", "volumeMode", "Filesystem");
+                }
+            }
+            "iscsi" => source.fill("iscsiInterface", "default"),
+            "rbd" => {
+                source.fill("pool", "rbd");
+                source.fill("user", "admin");
+                source.fill("keyring", "/etc/ceph/keyring");
+            }
+            "scaleIO" => {
+                source.fill("storageMode", "ThinProvisioned");
+                source.fill("fsType", "xfs");
+            }
+            "azureDisk" => {
+                source.fill("cachingMode", "ReadWrite");
+                source.fill("kind", "Shared");
+                source.fill("fsType", "ext4");
+                source.fill("readOnly", false);
+            }
+            _ => {}
         }
     }
 }
 
-fn reference(source: &mut Value) {
-    fill(source, "fieldRef", &[("apiVersion", Text("v1"))]);
-    fill(source, "resourceFieldRef", &[("divisor", Text("0"))]);
-    fill(source, "fileKeyRef", &[("optional", Flag(false))]);
+fn downward(source: &mut Tree<'_>) {
+    source.get_mut("downwardAPI").into_iter().flat_map(|api| api.objects("items")).for_each(reference);
 }
 
-fn volume(volume: &mut Value) {
-    if volume.as_object().is_some_and(|fields| fields.keys().all(|key| key == "name")) {
-        volume["emptyDir"] = json!({});
-    }
-    for source in ["secret", "configMap", "downwardAPI", "projected"] {
-        fill(volume, source, &[("defaultMode", Number(420))]);
-    }
-    fill(volume, "hostPath", &[("type", Text(""))]);
-    fill(volume, "image", &[("pullPolicy", Text(pull_policy(&volume["image"]["reference"])))]);
-    fill(volume, "ephemeral.volumeClaimTemplate.spec", &[("volumeMode", Text("Filesystem"))]);
-    fill(volume, "iscsi", &[("iscsiInterface", Text("default"))]);
-    fill(volume, "rbd", &[("pool", Text("rbd")), ("user", Text("admin")), ("keyring", Text("/etc/ceph/keyring"))]);
-    fill(volume, "scaleIO", &[("storageMode", Text("ThinProvisioned")), ("fsType", Text("xfs"))]);
-    fill(
-        volume,
-        "azureDisk",
-        &[
-            ("cachingMode", Text("ReadWrite")),
-            ("kind", Text("Shared")),
-            ("fsType", Text("ext4")),
-            ("readOnly", Flag(false)),
-        ],
-    );
-    downward(volume);
-    for source in volume.get_mut("projected").into_iter().flat_map(|projected| objects(projected, "sources")) {
-        fill(source, "serviceAccountToken", &[("expirationSeconds", Number(3600))]);
-        downward(source);
-    }
-}
-
-fn downward(source: &mut Value) {
-    source.get_mut("downwardAPI").into_iter().flat_map(|api| objects(api, "items")).for_each(reference);
-}
-
-fn host_ports(spec: &mut Value) {
-    if spec["hostNetwork"] != true {
+fn host_ports(spec: &mut Tree<'_>) {
+    if spec["hostNetwork"] != true.into() {
         return;
     }
     for list in ["initContainers", "containers"] {
-        for port in objects(spec, list).flat_map(|container| objects(container, "ports")) {
-            if port.get("hostPort").is_none() {
-                port["hostPort"] = port["containerPort"].clone();
+        for port in spec.objects(list).flat_map(|container| container.objects("ports")) {
+            if let Some(own) = port.get("containerPort").cloned() {
+                port.fill("hostPort", own);
             }
         }
     }

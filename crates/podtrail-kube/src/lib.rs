@@ -1,6 +1,6 @@
 //! Kubernetes rules as pure functions: what an API server does to an object between the request and etcd.
 //!
-//! Specs are patched and defaulted as JSON, so that fields newer than this crate survive. Their resources are also
+//! Specs are patched and defaulted as JSON, in a [`Tree`], so that fields newer than this crate survive. Their resources are also
 //! read into [`Sizing`], where the arithmetic is exact.
 
 pub mod admission;
@@ -12,8 +12,10 @@ pub mod names;
 mod outline;
 pub mod patch;
 mod quantity;
+mod schema;
 mod sizing;
 pub mod sysctl;
+mod tree;
 mod version;
 
 pub use labels::{Labels, Selector};
@@ -21,5 +23,7 @@ pub use limit_range::{Bound, Breach, LimitItem, LimitRange};
 pub use misfit::Misfit;
 pub use outline::{CsiSource, Outline, Volume};
 pub use quantity::{BadQuantity, Quantity};
+pub use schema::check_pod_spec;
 pub use sizing::{Amounts, Container, Qos, Requirements, Role, Side, Sizing};
+pub use tree::{Fields, Tree};
 pub use version::{BadVersion, Version};

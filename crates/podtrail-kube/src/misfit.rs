@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::Tree;
+
 /// Where a body departs from its kind, and what should stand there. It quotes no value, since bodies hold secrets.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{path}: {problem}")]
@@ -27,15 +29,20 @@ impl Misfit {
         })
     }
 
-    /// The same for a tree, which is read again to name the field, so that a sound one is read faster.
+    /// The same for a [`Value`], which is read again to name the field, so that a sound one is read faster.
     pub fn read_tree<'de, T: Deserialize<'de>>(tree: &'de Value) -> Result<T, Self> {
+        T::deserialize(tree).or_else(|_| Self::read(tree))
+    }
+
+    /// The same for a [`Tree`].
+    pub fn read_typed<'de, T: Deserialize<'de>>(tree: &'de Tree<'_>) -> Result<T, Self> {
         T::deserialize(tree).or_else(|_| Self::read(tree))
     }
 
     /// The same fault, seen from the object that holds this one at `parent`.
     pub fn within(self, parent: &str) -> Self {
-        let path = if self.path.is_empty() { parent.to_owned() } else { format!("{parent}.{}", self.path) };
-        Self { path, ..self }
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        Self { path: format!("{parent}{dot}{}", self.path), ..self }
     }
 }
 

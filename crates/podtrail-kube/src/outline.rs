@@ -1,12 +1,12 @@
 //! The parts of a PodSpec that checks and columns read.
 
-use k8s_openapi::api::core::v1 as api;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Labels, Misfit, Sizing};
+use crate::admission::{Filled, TOKEN_PATH};
+use crate::{Labels, Misfit, Sizing, Tree, check_pod_spec};
 
-/// A PodSpec, boiled down. It is a small fraction of the size of the typed spec, so state can keep one for each.
+/// A PodSpec, boiled down.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Outline {
@@ -30,6 +30,7 @@ pub struct Outline {
     pub has_token: bool,
     /// `terminationGracePeriodSeconds`.
     pub grace_period: Option<i64>,
+    pub(crate) filled: Filled,
 }
 
 /// Where a volume comes from.
@@ -58,40 +59,48 @@ pub struct CsiSource {
 impl Outline {
     /// Reads a PodSpec that has no nulls, and tests every field that this crate knows against its type.
     pub fn read(json: &Value) -> Result<Self, Misfit> {
-        let spec: api::PodSpec = Misfit::read_tree(json)?;
-        let containers = || spec.init_containers.iter().flatten().chain(&spec.containers);
-        let ephemeral = spec.ephemeral_containers.iter().flatten().map(|container| &container.image);
+        Self::of(&json.into())
+    }
+
+    /// [`Self::read`], of a tree.
+    pub fn of(spec: &Tree<'_>) -> Result<Self, Misfit> {
+        check_pod_spec(spec)?;
+        let containers = || spec["initContainers"].items().iter().chain(spec["containers"].items());
         let mut images: Vec<String> = Vec::new();
-        for image in containers().map(|container| &container.image).chain(ephemeral).flatten() {
-            if !images.contains(image) {
-                images.push(image.clone());
+        for image in containers().chain(spec["ephemeralContainers"].items()).filter_map(|it| it["image"].as_str()) {
+            if images.iter().all(|known| known != image) {
+                images.push(image.to_owned());
             }
         }
-        let mut mounts = containers().flat_map(|container| container.volume_mounts.iter().flatten());
-        let sysctls = spec.security_context.iter().flat_map(|context| context.sysctls.iter().flatten());
-        let volumes = spec.volumes.iter().flatten().zip(json["volumes"].as_array().into_iter().flatten());
-        let command = |container: &api::Container| {
-            let words = [&container.command, &container.args].into_iter().flatten().flatten();
-            (container.name.clone(), words.cloned().collect::<Vec<_>>())
+        let mut mounts = containers().flat_map(|container| container["volumeMounts"].items());
+        let (sysctls, volumes) = (spec["securityContext"]["sysctls"].items().iter(), spec["volumes"].items().iter());
+        let command = |container: &Tree<'_>| {
+            let words: Vec<_> = ["command", "args"].iter().flat_map(|key| container[key].items()).map(text).collect();
+            (!words.is_empty()).then(|| (text(&container["name"]), words))
         };
         Ok(Self {
-            sizing: Sizing::read(json)?,
+            sizing: Sizing::of(spec)?,
             images,
-            commands: containers().map(command).filter(|(_, words)| !words.is_empty()).collect(),
-            sysctls: sysctls.map(|sysctl| (sysctl.name.clone(), sysctl.value.clone())).collect(),
-            volumes: volumes.filter_map(|(volume, json)| Some((volume.name.clone(), source(volume, json)?))).collect(),
-            host_network: spec.host_network == Some(true),
-            host_ipc: spec.host_ipc == Some(true),
-            windows: spec.os.as_ref().is_some_and(|os| os.name == "windows"),
-            has_token: mounts.any(|mount| mount.mount_path == crate::admission::TOKEN_PATH),
-            grace_period: spec.termination_grace_period_seconds,
+            commands: containers().filter_map(command).collect(),
+            sysctls: sysctls.map(|sysctl| (text(&sysctl["name"]), text(&sysctl["value"]))).collect(),
+            volumes: volumes.filter_map(|volume| source(volume).map(|it| (text(&volume["name"]), it))).collect(),
+            host_network: spec["hostNetwork"] == true.into(),
+            host_ipc: spec["hostIPC"] == true.into(),
+            windows: spec["os"]["name"].as_str() == Some("windows"),
+            has_token: mounts.any(|mount| mount["mountPath"].as_str() == Some(TOKEN_PATH)),
+            grace_period: spec.get("terminationGracePeriodSeconds").and_then(|it| i64::deserialize(it).ok()),
+            filled: Filled::of(spec),
         })
     }
 }
 
-fn source(volume: &api::Volume, json: &Value) -> Option<Volume> {
-    match &volume.persistent_volume_claim {
-        Some(claim) => Some(Volume::Claim(claim.claim_name.clone())),
-        None => CsiSource::deserialize(json.get("csi")?).ok().map(Volume::Inline),
+fn text(value: &Tree<'_>) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn source(volume: &Tree<'_>) -> Option<Volume> {
+    match volume.get("persistentVolumeClaim") {
+        Some(claim) => Some(Volume::Claim(text(&claim["claimName"]))),
+        None => CsiSource::deserialize(volume.get("csi")?).ok().map(Volume::Inline),
     }
 }

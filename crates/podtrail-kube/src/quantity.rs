@@ -6,8 +6,11 @@ use std::hash::{Hash, Hasher};
 use std::ops::Add;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+
+use crate::Tree;
 
 const UNIT: i128 = 1_000_000_000;
 const MILLI: i128 = 1_000_000;
@@ -17,8 +20,8 @@ const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 
 /// An amount of a resource, to a billionth. Quantities compare by value, and print as a server would store them.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(try_from = "Value", into = "String")]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[serde(into = "String")]
 pub struct Quantity {
     nanos: i128,
     family: Family,
@@ -68,6 +71,18 @@ impl Quantity {
         Self { nanos: self.millis() * MILLI, ..self }
     }
 
+    /// A small whole number with a common suffix, as nearly all are, which needs no long multiplication.
+    fn plain(number: &str, suffix: &str) -> Option<Self> {
+        let (step, family) = match suffix {
+            "" => (UNIT, Family::Decimal),
+            "m" => (MILLI, Family::Decimal),
+            "Mi" => (UNIT << 20, Family::Binary),
+            "Gi" => (UNIT << 30, Family::Binary),
+            _ => return None,
+        };
+        Some(Self { nanos: i128::from(number.parse::<u32>().ok()?) * step, family })
+    }
+
     fn in_steps_of(self, step: i128) -> i128 {
         self.nanos.signum() * ((self.nanos.abs() + step - 1) / step)
     }
@@ -81,6 +96,9 @@ impl FromStr for Quantity {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
         let (number, suffix) = unsigned.split_at(end);
+        if let Some(plain) = Self::plain(number, suffix).filter(|_| unsigned.len() == text.len()) {
+            return Ok(plain);
+        }
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         if whole.len() + fraction.len() == 0 || fraction.contains('.') {
             return Err(BadQuantity);
@@ -142,16 +160,30 @@ impl fmt::Display for Quantity {
     }
 }
 
+impl TryFrom<&Tree<'_>> for Quantity {
+    type Error = BadQuantity;
+
+    fn try_from(value: &Tree<'_>) -> Result<Self, BadQuantity> {
+        match value {
+            Tree::Null => Ok(Self::default()),
+            Tree::Text(text) => text.parse(),
+            Tree::Number(number) => number.to_string().parse(),
+            _ => Err(BadQuantity),
+        }
+    }
+}
+
 impl TryFrom<Value> for Quantity {
     type Error = BadQuantity;
 
     fn try_from(value: Value) -> Result<Self, BadQuantity> {
-        match value {
-            Value::Null => Ok(Self::default()),
-            Value::String(text) => text.parse(),
-            Value::Number(number) => number.to_string().parse(),
-            _ => Err(BadQuantity),
-        }
+        Self::try_from(&Tree::from(&value))
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::try_from(&Tree::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }
 

@@ -1,13 +1,13 @@
 //! A pod's requests and limits: their defaults, their totals and the QoS class.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::names::{is_compute, is_hugepages};
-use crate::{Misfit, Quantity, Version};
+use crate::{Misfit, Quantity, Tree, Version};
 
 /// A server takes any number in a request, and admitting and judging them takes more than linear time.
 const MOST_ENTRIES: usize = 2000;
@@ -78,12 +78,14 @@ impl Requirements {
         self.side(side).get(name).copied().filter(|amount| !amount.is_zero())
     }
 
-    fn write(&self, resources: &mut Value) {
-        if !resources.is_object() {
-            *resources = Value::Null;
-        }
-        for side in Side::BOTH.into_iter().filter(|side| !self.side(*side).is_empty()) {
-            resources[side.key()] = self.side(side).iter().map(|(name, amount)| (name, amount.to_string())).collect();
+    /// Adds the amounts that `resources` lacks. Nothing changes one that it has.
+    fn write(&self, resources: &mut Tree<'_>) {
+        let Tree::Object(sides) = resources else { return };
+        for (side, name, amount) in self.iter() {
+            let amounts = sides.entry(side.key().into(), || Tree::object([]));
+            if let (None, Tree::Object(amounts)) = (amounts.get(name).map(drop), amounts) {
+                amounts.entry(name.to_owned().into(), || amount.to_string().into());
+            }
         }
     }
 }
@@ -157,12 +159,17 @@ pub struct Sizing {
     pub containers: Vec<Container>,
     /// `spec.resources`.
     pub pod: Option<Requirements>,
-    overhead: Amounts,
+    pub(crate) overhead: Amounts,
 }
 
 impl Sizing {
     /// Reads a PodSpec that has no nulls.
     pub fn read(spec: &Value) -> Result<Self, Misfit> {
+        Self::of(&spec.into())
+    }
+
+    /// [`Self::read`], of a tree.
+    pub fn of(spec: &Tree<'_>) -> Result<Self, Misfit> {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         struct Spec {
@@ -178,7 +185,7 @@ impl Sizing {
             restart_policy: String,
             resources: Requirements,
         }
-        let spec: Spec = Misfit::read_tree(spec)?;
+        let spec: Spec = Misfit::read_typed(spec)?;
         let items = spec.init_containers.iter().chain(&spec.containers);
         if items.map(|item| 1 + item.resources.iter().count()).sum::<usize>() > MOST_ENTRIES {
             return Err(Misfit::new("containers", "has more than 2,000 containers, requests and limits together"));
@@ -190,12 +197,12 @@ impl Sizing {
         Ok(Self { containers: containers.collect(), pod: spec.resources, overhead: spec.overhead })
     }
 
-    /// Writes the amounts back into the PodSpec that they were read from.
-    pub(crate) fn write(&self, spec: &mut Value) {
+    /// Writes the amounts that have been added into the defaulted PodSpec that the rest were read from.
+    pub(crate) fn write(&self, spec: &mut Tree<'_>) {
         for list in ["initContainers", "containers"] {
-            let items = crate::defaults::objects(spec, list);
+            let items = spec.objects(list);
             for (item, container) in items.zip(self.containers.iter().filter(|container| container.list() == list)) {
-                container.resources.write(&mut item["resources"]);
+                item.get_mut("resources").into_iter().for_each(|resources| container.resources.write(resources));
             }
         }
         if let (Some(pod), Some(resources)) = (&self.pod, spec.get_mut("resources")) {
@@ -203,17 +210,27 @@ impl Sizing {
         }
     }
 
+    /// Whether `spec.resources` has any amount.
+    pub fn has_pod_level(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.iter().next().is_some())
+    }
+
     /// The most that the containers use together at any one time.
     pub fn aggregate(&self, side: Side) -> Amounts {
-        let (mut staying, mut peak) = (Amounts::new(), Amounts::new());
+        let names = self.containers.iter().flat_map(|container| container.resources.side(side).keys());
+        let names: BTreeSet<_> = names.collect();
+        names.into_iter().filter_map(|name| Some((name.clone(), self.peak(side, name)?))).collect()
+    }
+
+    fn peak(&self, side: Side, name: &str) -> Option<Quantity> {
+        let (mut staying, mut peak) = (Quantity::default(), None);
         for container in &self.containers {
-            for (name, amount) in container.resources.side(side) {
-                let together = staying.get(name).copied().unwrap_or_default() + *amount;
-                if container.role != Role::Init {
-                    staying.insert(name.clone(), together);
-                }
-                peak.entry(name.clone()).and_modify(|most| *most = together.max(*most)).or_insert(together);
+            let Some(amount) = container.resources.side(side).get(name) else { continue };
+            let together = staying + *amount;
+            if container.role != Role::Init {
+                staying = together;
             }
+            peak = Some(peak.map_or(together, |most| together.max(most)));
         }
         peak
     }
@@ -228,7 +245,8 @@ impl Sizing {
 
     /// The pod's effective `cpu` or `memory`. Overhead does not turn "no limit" into a limit.
     pub fn total(&self, side: Side, name: &str) -> Option<Quantity> {
-        let amount = self.without_overhead(side).get(name).copied();
+        let own = self.pod.as_ref().and_then(|pod| pod.side(side).get(name)).filter(|_| is_compute(name));
+        let amount = own.copied().or_else(|| self.peak(side, name));
         match self.overhead.get(name) {
             Some(overhead) if side == Side::Request || amount.is_some_and(|limit| !limit.is_zero()) => {
                 Some(amount.unwrap_or_default() + *overhead)
@@ -282,6 +300,8 @@ impl Sizing {
 /// Copies the `wanted` amounts that `target` lacks. An explicit zero stays.
 pub(crate) fn fill(target: &mut Amounts, source: &Amounts, wanted: impl Fn(&str) -> bool) {
     for (name, amount) in source.iter().filter(|(name, _)| wanted(name)) {
-        target.entry(name.clone()).or_insert(*amount);
+        if !target.contains_key(name) {
+            target.insert(name.clone(), *amount);
+        }
     }
 }

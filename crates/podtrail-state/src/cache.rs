@@ -42,8 +42,18 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     {
         self.0.get(key).map(|(value, _)| value).unwrap_or_else(|| {
             let (key, value, bytes) = compute();
-            self.0.insert(key, (value.clone(), bytes as u64));
+            self.put(key, value.clone(), bytes);
             value
         })
+    }
+
+    /// Holds a value for [`Self::take`].
+    pub(crate) fn put(&self, key: K, value: V, bytes: usize) {
+        self.0.insert(key, (value, bytes as u64));
+    }
+
+    /// Takes a value out, unless it has been evicted.
+    pub(crate) fn take(&self, key: &K) -> Option<V> {
+        self.0.remove(key).map(|(_, (value, _))| value)
     }
 }

@@ -3,17 +3,15 @@
 use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
-use foldhash::HashMap;
 use podtrail_kube::admission::{self, Candidate, Context, Mutation, Operation, Source, Webhooks};
-use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side, Version};
-use serde::de::IgnoredAny;
+use podtrail_kube::{LimitRange, Misfit, Outline, Qos, Role, Side, Sizing, Tree, Version, check_pod_spec};
 use serde_json::json;
-use serde_json::value::RawValue;
 
-use crate::body::ObjectSpec;
 use crate::cache::{Cache, keyed_hash};
+use crate::json::tree;
 use crate::kind::Kind;
 use crate::metadata::{Header, Metadata};
+use crate::object_spec::ObjectSpec;
 use crate::spec::Spec;
 
 /// Where the LimitRanger says what it set.
@@ -45,20 +43,35 @@ pub struct Forecast {
     pub(crate) exact: bool,
     /// The containers that were there before admission.
     pub(crate) supplied: Arc<[String]>,
+    /// Whether it had pod-level resources before admission.
+    pub(crate) asked_pod_level: bool,
 }
+
+/// An event's annotations about webhooks.
+pub(crate) type Calls<'a> = [(&'a str, Cow<'a, str>)];
 
 /// A pod on its way in.
 #[derive(Clone, Copy)]
 pub(crate) struct Submission<'a> {
     pub(crate) spec: &'a Arc<Spec>,
     pub(crate) operation: Operation,
-    /// The event's annotations about webhooks.
-    pub(crate) calls: &'a [(&'a str, Cow<'a, str>)],
+    pub(crate) calls: &'a Calls<'a>,
     /// The pod's metadata, if the caller needs to know what webhooks made of it.
     pub(crate) metadata: Option<&'a Metadata>,
     pub(crate) accepted: bool,
     /// Whether the spec's defaults were beyond doubt before this request.
     pub(crate) settled: bool,
+}
+
+/// A new pod whose request and response are both in the log.
+#[derive(Clone, Copy, Hash)]
+pub(crate) struct Creation<'a> {
+    /// The text of the request's `spec`.
+    pub(crate) requested: &'a str,
+    pub(crate) operation: Operation,
+    pub(crate) calls: &'a Calls<'a>,
+    /// The LimitRanger's annotation, which covers for LimitRanges that are not known.
+    pub(crate) note: &'a str,
 }
 
 /// What admission reads of a namespace and its cluster.
@@ -71,7 +84,7 @@ pub(crate) struct Admission<'a> {
 
 fn cached(id: u128, compute: impl FnOnce() -> Result<Forecast, Misfit>) -> Result<Arc<Forecast>, Misfit> {
     type Outcome = Result<Arc<Forecast>, Misfit>;
-    static FORECASTS: LazyLock<Cache<u128, Outcome>> = LazyLock::new(|| Cache::of_megabytes(16));
+    static FORECASTS: LazyLock<Cache<u128, Outcome>> = LazyLock::new(|| Cache::of_megabytes(8));
     FORECASTS.get(&id, || {
         let forecast = compute().map(Arc::new);
         let bytes =
@@ -89,26 +102,46 @@ impl Admission<'_> {
         let how = (pod.operation, pod.accepted, complete, keep_env_values);
         let id = keyed_hash((pod.spec.id(), how, pod.calls, pod.metadata, context));
         cached(id, || {
-            let webhooks = Webhooks::read(pod.calls.iter().map(|(key, text)| (*key, &**text)));
-            let mut object = json!({"metadata": pod.metadata.cloned().unwrap_or_default()});
-            object["spec"] = pod.spec.to_value();
-            let mut admitted = admission::admit(&object, pod.operation, &webhooks, context, pod.accepted)?;
-            let header: Header = Misfit::read_tree(&admitted.pod["metadata"])?;
-            let spec = ObjectSpec::of(admitted.pod["spec"].take(), Kind::Pod, *keep_env_values)?;
+            let (webhooks, metadata) = (webhooks(pod.calls), json!(pod.metadata.cloned().unwrap_or_default()));
+            let spec = pod.spec.tree();
+            let submitted = Sizing::of(&spec)?;
+            let object = Tree::object([("metadata", (&metadata).into()), ("spec", spec)]);
+            let mut admitted = admission::predict(object, pod.operation, &webhooks, context, pod.accepted)?;
+            let header: Header = Misfit::read_typed(&admitted.pod["metadata"])?;
+            let spec = ObjectSpec::of(admitted.pod.remove("spec").unwrap_or_default(), Kind::Pod, *keep_env_values)?;
             let ranges = context.limit_ranges.iter().filter(|_| bounded);
-            let submitted = &pod.spec.outline().sizing.containers;
-            let native = submitted.iter().filter(|container| container.role == Role::Sidecar);
-            Ok(Forecast {
+            let forecast = Forecast {
                 limit_ranges: ranges.map(|(name, range)| ((*name).to_owned(), (*range).clone())).collect(),
                 metadata: pod.metadata.map(|_| header.metadata()),
                 exact: admitted.exact,
                 complete,
-                supplied: submitted.iter().map(|container| container.name.clone()).collect(),
-                asked_native: native.map(|container| container.name.clone()).collect(),
                 ..Forecast::new(id, spec.as_ref().map_or(pod.spec, |spec| &spec.pod), admitted.candidates)
-            })
+            };
+            Ok(forecast.submitted_as(submitted))
         })
     }
+
+    /// A new pod as the server `stored` it, with what admission changed in it.
+    pub(crate) fn compare(&self, stored: &Arc<Spec>, pod: Creation<'_>) -> Result<Arc<Forecast>, Misfit> {
+        let id = keyed_hash((stored.id(), pod, &self.context));
+        cached(id, || {
+            let read = |spec| check_pod_spec(&spec).and_then(|()| Sizing::of(&spec)).map(|sizing| (spec, sizing));
+            let (spec, submitted) = tree(pod.requested).and_then(read).map_err(|misfit| misfit.within("spec"))?;
+            let mut forecast = Forecast::as_stored(id, stored, &Version::or_eras(self.context.version)[0]);
+            let (object, webhooks) =
+                (Tree::object([("metadata", Tree::object([])), ("spec", spec)]), webhooks(pod.calls));
+            // A webhook's patch may not fit our model of the pod, but the response stands all the same.
+            if let Ok(predicted) = admission::predict(object, pod.operation, &webhooks, &self.context, true) {
+                forecast.candidates[0].mutations = predicted.confirmed(&forecast.outline);
+            }
+            add_noted(&mut forecast.candidates[0], pod.note);
+            Ok(forecast.submitted_as(submitted))
+        })
+    }
+}
+
+fn webhooks(calls: &Calls<'_>) -> Webhooks {
+    Webhooks::read(calls.iter().map(|(key, text)| (*key, &**text)))
 }
 
 impl Forecast {
@@ -122,28 +155,26 @@ impl Forecast {
         self.complete && self.candidates[1..].iter().all(|candidate| candidate.stored == self.candidates[0].stored)
     }
 
-    /// A pod as the server stored it. What was `predicted` of its request tells what admission changed, and `note`,
-    /// the LimitRanger's annotation, covers for LimitRanges that are not known.
-    pub(crate) fn stored(
-        spec: &Arc<Spec>,
-        version: &Version,
-        predicted: Option<&Self>,
-        note: Option<&str>,
-    ) -> Arc<Self> {
-        let id = keyed_hash((spec.id(), version, predicted.map(|forecast| forecast.id), note));
-        let forecast = cached(id, || {
-            let stored = spec.outline().sizing.clone();
-            let mut candidate =
-                Candidate { version: version.clone(), validated: stored.clone(), stored, mutations: Vec::new() };
-            if let Some(predicted) = predicted {
-                candidate.mutations = confirmed(predicted, &candidate, spec);
-                add_noted(&mut candidate, note.unwrap_or_default());
-            }
-            let (supplied, asked_native) =
-                predicted.map(|asked| (asked.supplied.clone(), asked.asked_native.clone())).unwrap_or_default();
-            Ok(Self { supplied, asked_native, ..Self::new(id, spec, vec![candidate]) })
-        });
-        forecast.expect("only a prediction can fail, and no prediction has this key")
+    /// A pod as the server stored it.
+    pub(crate) fn stored(spec: &Arc<Spec>, version: &Version) -> Arc<Self> {
+        let id = keyed_hash((spec.id(), version));
+        cached(id, || Ok(Self::as_stored(id, spec, version))).expect("nothing that can fail has this key")
+    }
+
+    fn as_stored(id: u128, spec: &Arc<Spec>, version: &Version) -> Self {
+        let outline = spec.shared_outline();
+        let [validated, stored] = [(); 2].map(|()| outline.sizing.clone());
+        Self::new(id, spec, vec![Candidate { version: version.clone(), validated, stored, mutations: Vec::new() }])
+    }
+
+    fn submitted_as(self, sizing: Sizing) -> Self {
+        let native = sizing.containers.iter().filter(|container| container.role == Role::Sidecar);
+        Self {
+            asked_native: native.map(|container| container.name.clone()).collect(),
+            asked_pod_level: sizing.has_pod_level(),
+            supplied: sizing.containers.into_iter().map(|container| container.name).collect(),
+            ..self
+        }
     }
 
     fn new(id: u128, spec: &Arc<Spec>, candidates: Vec<Candidate>) -> Self {
@@ -155,7 +186,7 @@ impl Forecast {
         let saturated = |amount: i128| amount.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
         Self {
             id,
-            outline: spec.outline().clone(),
+            outline: spec.shared_outline(),
             totals: [cpu_request, cpu_limit, memory_request, memory_limit].map(|amount| amount.map(saturated)),
             // The class is fixed before the last defaulting.
             qos: first.validated.qos(&first.version),
@@ -167,41 +198,9 @@ impl Forecast {
             exact: true,
             supplied: Arc::default(),
             asked_native: Vec::new(),
+            asked_pod_level: false,
         }
     }
-}
-
-/// The predicted changes that the stored pod bears out. A plug-in can be off, and a known LimitRange can lose.
-fn confirmed(predicted: &Forecast, actual: &Candidate, spec: &Spec) -> Vec<Mutation> {
-    let best = predicted
-        .candidates
-        .iter()
-        .find(|candidate| candidate.stored == actual.stored)
-        .unwrap_or(&predicted.candidates[0]);
-    let amount = |candidate: &Candidate, field: &str| {
-        let mut amounts =
-            candidate.stored.containers.iter().flat_map(|c| c.resources.iter().map(move |amount| (c, amount)));
-        amounts
-            .find(|(container, (side, name, _))| container.amount_field(*side, name) == field)
-            .map(|(_, amount)| amount.2)
-    };
-    if spec.id() == predicted.spec.id() && best.stored == actual.stored {
-        return best.mutations.clone();
-    }
-    let [stored, expected] = [spec, &predicted.spec]
-        .map(|spec| serde_json::from_str::<HashMap<Cow<'_, str>, &RawValue>>(spec.json()).unwrap_or_default());
-    let length =
-        |field: Option<&&RawValue>| serde_json::from_str::<Vec<IgnoredAny>>(field?.get()).ok().map(|list| list.len());
-    let holds = |mutation: &&Mutation| match (mutation.source, &mutation.container) {
-        (Source::Webhook, _) => true,
-        (Source::LimitRange, _) => amount(best, &mutation.field) == amount(actual, &mutation.field),
-        (_, Some(_)) => stored.contains_key("volumes") && spec.outline().has_token,
-        (_, None) => {
-            let [expected, stored] = [&expected, &stored].map(|fields| fields.get(&*mutation.field));
-            stored.is_some() && length(expected).zip(length(stored)).is_none_or(|(expected, stored)| stored >= expected)
-        }
-    };
-    best.mutations.iter().filter(holds).cloned().collect()
 }
 
 /// Adds what a note such as `LimitRanger plugin set: cpu, memory request for container a; ...` tells besides.

@@ -1,7 +1,7 @@
 //! The resources that state knows.
 
 /// A pod, or a workload that has a pod template.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Kind {
     CronJob,
     Deployment,

@@ -9,6 +9,7 @@
 // Containers and vocabulary.
 mod cache;
 mod error;
+mod json;
 mod kind;
 mod redaction;
 mod schedule;
@@ -18,7 +19,9 @@ mod table;
 mod body;
 mod metadata;
 mod need;
+mod object_spec;
 mod patching;
+mod prepare;
 mod refusal;
 mod request;
 mod spec;
@@ -39,7 +42,6 @@ mod environment;
 mod tracked;
 
 mod persist;
-mod prepare;
 
 // The whole.
 mod cluster;

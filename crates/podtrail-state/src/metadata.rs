@@ -1,6 +1,6 @@
 //! An object's `metadata`: as a body has it, and as state keeps it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use chrono::DateTime;
 use compact_str::CompactString;
@@ -126,18 +126,20 @@ pub(crate) struct Header {
     finalizers: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     owner_references: Arc<[Owner]>,
+    #[serde(skip)]
+    redacted: OnceLock<Metadata>,
 }
 
 impl Header {
     pub(crate) fn metadata(&self) -> Metadata {
-        let written = Metadata {
+        let written = || Metadata {
             generate_name: self.generate_name.clone(),
             labels: self.labels.clone(),
             annotations: self.annotations.clone(),
             finalizers: self.finalizers.clone(),
             owner_references: self.owner_references.clone(),
         };
-        written.redacted()
+        self.redacted.get_or_init(|| written().redacted()).clone()
     }
 
     pub(crate) fn resource_version(&self) -> Option<u64> {

@@ -1,6 +1,6 @@
 //! Which events matter, judged from their heads alone.
 
-use podtrail_audit::{Head, Need, Stage, Verb};
+use podtrail_audit::{Event, Head, Need, Stage, Verb};
 
 use crate::kind::{Kind, Resource, connects, is_custom};
 use crate::request::API_SERVER;
@@ -34,4 +34,13 @@ pub fn need_every_write(head: &Head<'_>) -> Need {
     let is_write = matches!(head.stage, Stage::ResponseComplete | Stage::Panic)
         && (head.verb != Verb::Other || connects(head.subresource));
     if is_write { Need::Whole } else { need(head) }
+}
+
+/// Whether a request to a pod or workload shows a spec that was, or might have been, stored.
+pub(crate) fn writes_spec(event: &Event) -> bool {
+    // A lost race for a resource version says nothing about the spec, and nor does a write to nothing.
+    let is_in_vain = event.verb != Verb::Create && matches!(event.code, 404 | 409);
+    matches!(event.verb, Verb::Create | Verb::Update | Verb::Patch)
+        && matches!(&*event.object.subresource, "" | "resize" | "ephemeralcontainers")
+        && !is_in_vain
 }

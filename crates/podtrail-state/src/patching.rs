@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use podtrail_kube::patch::{self, Applied, Unfit};
-use podtrail_kube::{Version, defaults};
+use podtrail_kube::{Tree, Version, defaults};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -98,7 +98,9 @@ impl Managers {
     }
 
     pub(crate) fn redact(&mut self, keep_env_values: bool) {
-        self.0.values_mut().for_each(|configuration| Redactor::new(keep_env_values).value(configuration));
+        for configuration in self.0.values_mut() {
+            Tree::edit(configuration, |configuration| Redactor::new(keep_env_values).value(configuration));
+        }
     }
 }
 
@@ -161,7 +163,7 @@ impl Patcher<'_> {
                 place(&mut kept, pointer, value.clone());
             }
         }
-        Redactor::new(self.keep_env_values).value(&mut kept);
+        Tree::edit(&mut kept, |kept| Redactor::new(self.keep_env_values).value(kept));
         managers.0.insert(manager.to_owned(), kept);
     }
 }

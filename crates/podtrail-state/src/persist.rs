@@ -175,7 +175,7 @@ impl Saved {
                 let (_, json): (usize, String) = from_str(value)?;
                 let (mut spec, mut redactor) = (from_str(&json)?, Redactor::new(true));
                 redactor.pod_spec(&mut spec);
-                let spec = Spec::intern(&mut spec).map_err(serde_json::Error::custom)?;
+                let (spec, _) = Spec::intern(&spec).map_err(serde_json::Error::custom)?;
                 specs.insert(xxh3_128(json.as_bytes()), Loaded { redacted: spec.json() != json, spec });
             }
             ("newer", _) => {

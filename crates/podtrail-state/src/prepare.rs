@@ -1,28 +1,47 @@
-//! The work on an event that needs no state, so that any thread can do it ahead of time.
+//! Reading an event's body on the thread that decoded it, so that the thread that applies it only looks it up.
 
+use std::sync::{Arc, LazyLock};
+
+use arcstr::Substr;
 use podtrail_audit::{Event, Verb};
+use podtrail_kube::Misfit;
 
 use crate::body::Body;
+use crate::cache::Cache;
 use crate::kind::{Kind, Resource};
+use crate::need::writes_spec;
 
-/// For [`podtrail_audit::Options::prepare`]: parses, redacts and interns the specs that [`crate::Cluster`] will read.
+/// Where a body's text is in memory, how long it is, and how it was read.
+type Key = (usize, usize, Kind, bool);
+
+/// The bodies of events that wait to be applied. Each holds its text, so that no other text can come to be in its place.
+static PREPARED: LazyLock<Cache<Key, (Substr, Arc<Body>)>> = LazyLock::new(|| Cache::of_megabytes(32));
+
+fn key(text: &str, kind: Kind, keep_env_values: bool) -> Key {
+    (text.as_ptr().addr(), text.len(), kind, keep_env_values)
+}
+
+/// For [`podtrail_audit::Options::prepare`]: parses, redacts and interns the objects that [`crate::Cluster`] will read.
 /// No row depends on whether it ran.
 pub fn preparer(keep_env_values: bool) -> fn(&Event) {
     if keep_env_values { |event| prepare(event, true) } else { |event| prepare(event, false) }
 }
 
 fn prepare(event: &Event, keep_env_values: bool) {
-    let object = &event.object;
-    let writes_spec = matches!(event.verb, Verb::Create | Verb::Update | Verb::Patch) && object.subresource.is_empty();
-    if writes_spec
-        && !matches!(event.code, 404 | 409)
-        && let Some(Resource::Tracked(kind)) = Resource::of(&object.api_group, &object.resource)
+    let request = event.request.as_ref().filter(|_| event.verb != Verb::Patch);
+    if writes_spec(event)
+        && let Some(Resource::Tracked(kind)) = Resource::of(&event.object.api_group, &event.object.resource)
+        && let Some(text) = event.response.as_ref().filter(|_| event.code < 300).or(request)
+        // A fault is reported when the event is applied.
+        && let Ok(body) = Body::read(text, kind, keep_env_values)
     {
-        let response = event.response.as_deref().filter(|_| event.code < 300);
-        let is_read =
-            event.verb != Verb::Patch && (response.is_none() || (kind, event.verb) == (Kind::Pod, Verb::Create));
-        for text in response.into_iter().chain(event.request.as_deref().filter(|_| is_read)) {
-            Body::prepare(text, kind, keep_env_values);
-        }
+        body.header.metadata();
+        PREPARED.put(key(text, kind, keep_env_values), (text.clone(), body.into()), text.parent().len());
     }
+}
+
+/// [`Body::read`], unless that has been done.
+pub(crate) fn read_body(text: &str, kind: Kind, keep_env_values: bool) -> Result<Arc<Body>, Misfit> {
+    let prepared = PREPARED.take(&key(text, kind, keep_env_values));
+    prepared.map_or_else(|| Body::read(text, kind, keep_env_values).map(Arc::new), |(_, body)| Ok(body))
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use podtrail_kube::Labels;
-use podtrail_kube::defaults::{CONTAINER_LISTS, objects};
+use podtrail_kube::defaults::CONTAINER_LISTS;
+use podtrail_kube::{Fields, Labels, Tree};
 use regex::Regex;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::Xxh3Default;
@@ -134,7 +134,7 @@ pub fn redact(object: &mut Value) {
             .into_iter()
             .for_each(|token| *token = REDACTED.into());
     }
-    Redactor::new(false).value(object);
+    Tree::edit(object, |object| Redactor::new(false).value(object));
 }
 
 /// What is known of the values that were redacted.
@@ -172,45 +172,41 @@ impl Redactor {
     }
 
     /// Redacts a PodSpec. Its `env` values go first and in a fixed order, on which saved digests depend.
-    pub(crate) fn pod_spec(&mut self, spec: &mut Value) {
+    pub(crate) fn pod_spec(&mut self, spec: &mut Tree<'_>) {
         for list in CONTAINER_LISTS {
-            objects(spec, list).for_each(|container| self.env(container));
+            spec.objects(list).for_each(|container| self.env(container));
         }
         self.walk(spec, false);
     }
 
     /// Redacts an object, or any part of one.
-    pub(crate) fn value(&mut self, value: &mut Value) {
+    pub(crate) fn value(&mut self, value: &mut Tree<'_>) {
         self.walk(value, true);
     }
 
-    fn env(&mut self, container: &mut Value) {
+    fn env(&mut self, container: &mut Tree<'_>) {
         if !self.keep_env_values {
-            objects(container, "env")
-                .filter_map(|variable| variable.get_mut("value"))
-                .for_each(|value| self.whole(value));
+            let values = container.objects("env").filter_map(|variable| variable.get_mut("value"));
+            values.for_each(|value| self.whole(value));
         }
     }
 
-    fn walk(&mut self, value: &mut Value, with_env: bool) {
-        if with_env && value.is_object() {
+    fn walk(&mut self, value: &mut Tree<'_>, with_env: bool) {
+        if with_env {
             self.env(value);
         }
         match value {
-            Value::String(text) => self.string(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.walk(item, with_env)),
-            Value::Object(fields) => {
-                for (key, field) in fields {
-                    match (key.as_str(), field) {
-                        ("env", Value::Array(_)) => {}
-                        ("command" | "args", Value::Array(words)) => self.words(words),
-                        ("httpHeaders", Value::Array(headers)) => {
+            Tree::Text(text) => self.string(text),
+            Tree::List(items) => items.iter_mut().for_each(|item| self.walk(item, with_env)),
+            Tree::Object(fields) => {
+                for (key, field) in fields.iter_mut() {
+                    match (key, field) {
+                        ("env", Tree::List(_)) => {}
+                        ("command" | "args", Tree::List(words)) => self.words(words),
+                        ("httpHeaders", Tree::List(headers)) => {
                             headers.iter_mut().for_each(|header| self.header(header))
                         }
-                        (
-                            "annotations" | "options" | "volumeAttributes" | "parameters" | "data",
-                            Value::Object(map),
-                        ) => {
+                        ("annotations" | "options" | "volumeAttributes" | "parameters" | "data", Tree::Object(map)) => {
                             self.map(map);
                         }
                         (_, field) => self.walk(field, with_env),
@@ -221,10 +217,10 @@ impl Redactor {
         }
     }
 
-    fn words(&mut self, words: &mut [Value]) {
+    fn words(&mut self, words: &mut [Tree<'_>]) {
         let mut flag = String::new();
         for word in words {
-            let Value::String(text) = word else { continue };
+            let Tree::Text(text) = word else { continue };
             let is_login = matches!(&*flag, "-u" | "--user") && text.contains(':');
             if (is_login || names_credential(&flag)) && !text.starts_with("--") && may_be_credential(text) {
                 *text = self.note(text).into();
@@ -238,18 +234,18 @@ impl Redactor {
         }
     }
 
-    fn header(&mut self, header: &mut Value) {
+    fn header(&mut self, header: &mut Tree<'_>) {
         let name = header["name"].as_str().unwrap_or_default().to_owned();
-        if let Some(Value::String(text)) = header.get_mut("value") {
-            *text = self.named(&name, text).into_owned();
+        if let Some(Tree::Text(text)) = header.get_mut("value") {
+            *text = self.named(&name, text).into_owned().into();
         }
     }
 
-    fn map(&mut self, map: &mut Map<String, Value>) {
+    fn map(&mut self, map: &mut Fields<'_>) {
         map.retain(|key, _| !is_copy_of_object(key));
-        for (key, value) in map {
+        for (key, value) in map.iter_mut() {
             match value {
-                Value::String(text) => *text = self.named(key, text).into_owned(),
+                Tree::Text(text) => *text = self.named(key, text).into_owned().into(),
                 other => self.value(other),
             }
         }
@@ -270,29 +266,29 @@ impl Redactor {
         }
         // An annotation may hold a part of a pod spec, such as a sidecar's `env`.
         if text.starts_with(['{', '['])
-            && let Ok(before) = serde_json::from_str::<Value>(text)
+            && let Ok(before) = serde_json::from_str::<Tree<'_>>(text)
         {
-            let mut after = serde_json::json!({ if key.ends_with("env") { "env" } else { "" }: before });
+            let field = if key.ends_with("env") { "env" } else { "" };
+            let mut after = Tree::object([(field, before.clone())]);
             self.value(&mut after);
-            let after = after.as_object().and_then(|wrapper| wrapper.values().next()).unwrap_or(&before);
-            if *after != before {
-                return self.text(&after.to_string()).into_owned().into();
+            if after[field] != before {
+                return self.text(&after[field].to_json()).into_owned().into();
             }
         }
         self.text(text)
     }
 
-    fn whole(&mut self, value: &mut Value) {
-        if let Value::String(text) = value
+    fn whole(&mut self, value: &mut Tree<'_>) {
+        if let Tree::Text(text) = value
             && !text.is_empty()
         {
             *text = self.note(text).into();
         }
     }
 
-    fn string(&mut self, text: &mut String) {
+    fn string(&mut self, text: &mut Cow<'_, str>) {
         if let Cow::Owned(redacted) = self.text(text) {
-            *text = redacted;
+            *text = redacted.into();
         }
     }
 

@@ -79,7 +79,7 @@ impl Request<'_> {
         let mut message = QUOTED.replace_all(&self.message, format!("${{1}}${{2}}{REDACTED}")).into_owned();
         let mut redactor = Redactor::new(false);
         redactor.values = Some(Vec::new());
-        let body = self.event.request.as_deref().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let body = self.event.request.as_deref().and_then(|text| serde_json::from_str(text).ok());
         body.into_iter().for_each(|mut body| redactor.value(&mut body));
         let mut values = redactor.values.take().unwrap_or_default();
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));

@@ -10,7 +10,7 @@ use podtrail_kube::{Labels, Selector};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::body;
+use crate::json;
 use crate::schedule::MINUTE;
 
 pub(crate) const API_SERVER: &str = "system:apiserver";
@@ -175,7 +175,7 @@ impl<'a> Request<'a> {
         let refused = !matches!(event.code, 101 | 200..300);
         let message = match &event.response {
             Some(text) if refused && event.message.is_empty() => {
-                body::read::<Status>(text).unwrap_or_default().message.into()
+                json::read::<Status>(text).unwrap_or_default().message.into()
             }
             _ => Cow::from(&event.message),
         };
@@ -352,9 +352,9 @@ impl DeleteOptions {
             delete_options: DeleteOptions,
         }
         let mut options = match (event.request.as_deref(), event.verb) {
-            (Some(text), Verb::Delete | Verb::DeleteCollection) => return body::read(text).unwrap_or_default(),
+            (Some(text), Verb::Delete | Verb::DeleteCollection) => return json::read(text).unwrap_or_default(),
             (Some(text), _) if event.object.subresource == "eviction" => {
-                body::read::<Eviction>(text).unwrap_or_default().delete_options
+                json::read::<Eviction>(text).unwrap_or_default().delete_options
             }
             _ if event.query.is_empty() => return Self::default(),
             _ => Self {

@@ -6,8 +6,9 @@ use podtrail_kube::{LimitRange, Misfit};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::body::{self, Body, Top};
+use crate::body::{Body, Top};
 use crate::error::Error;
+use crate::json;
 use crate::kind::{BUILT_IN, Resource};
 use crate::metadata::{Header, time};
 use crate::resources::{MutatingPolicy, Namespace, Node, Quota, Service, Storage, WithSpec};
@@ -123,17 +124,17 @@ impl Item {
 fn check(resource: Resource, json: &str) -> Result<Header, Misfit> {
     match resource {
         Resource::Tracked(kind) => return Body::read(json, kind, false).map(|body| body.header),
-        Resource::Namespace => body::read::<Namespace>(json).map(drop),
-        Resource::Node => body::read::<Node>(json).map(drop),
-        Resource::PriorityClass => body::read::<PriorityClass>(json).map(drop),
-        Resource::RuntimeClass => body::read::<RuntimeClass>(json).map(drop),
-        Resource::Volume | Resource::Claim => body::read::<WithSpec<Storage>>(json).map(drop),
-        Resource::Account => body::read::<Account>(json).map(drop),
-        Resource::Quota => body::read::<WithSpec<Quota>>(json).map(drop),
-        Resource::LimitRange => body::read::<WithSpec<LimitRange>>(json).map(drop),
-        Resource::Service => body::read::<WithSpec<Service>>(json).map(drop),
+        Resource::Namespace => json::read::<Namespace>(json).map(drop),
+        Resource::Node => json::read::<Node>(json).map(drop),
+        Resource::PriorityClass => json::read::<PriorityClass>(json).map(drop),
+        Resource::RuntimeClass => json::read::<RuntimeClass>(json).map(drop),
+        Resource::Volume | Resource::Claim => json::read::<WithSpec<Storage>>(json).map(drop),
+        Resource::Account => json::read::<Account>(json).map(drop),
+        Resource::Quota => json::read::<WithSpec<Quota>>(json).map(drop),
+        Resource::LimitRange => json::read::<WithSpec<LimitRange>>(json).map(drop),
+        Resource::Service => json::read::<WithSpec<Service>>(json).map(drop),
         Resource::MutatingPolicy | Resource::MutatingPolicyBinding => {
-            body::read::<WithSpec<MutatingPolicy>>(json).map(drop)
+            json::read::<WithSpec<MutatingPolicy>>(json).map(drop)
         }
         Resource::Binding => Ok(()),
     }?;

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use foldhash::HashMap;
 use memchr::memmem::Finder;
 use podtrail_kube::admission::{TOKEN_VOLUME, UNKNOWN_SUFFIX};
-use podtrail_kube::{Misfit, Outline};
+use podtrail_kube::{Misfit, Outline, Tree};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -24,7 +24,10 @@ pub struct Spec {
     json: Box<str>,
     /// Where in the JSON `nodeName` belongs.
     node_at: usize,
-    outline: OnceLock<Arc<Outline>>,
+    /// An outline takes as much memory as the JSON, so it lasts only while something else holds it.
+    outline: Mutex<Weak<Outline>>,
+    /// Holds it once it has been lent.
+    lent: OnceLock<Arc<Outline>>,
 }
 
 impl Serialize for Spec {
@@ -58,41 +61,51 @@ impl Spec {
 
     /// The parts that checks and columns read.
     pub fn outline(&self) -> &Arc<Outline> {
-        self.outline.get_or_init(|| Outline::read(&self.to_value()).unwrap_or_default().into())
+        self.lent.get_or_init(|| self.shared_outline())
     }
 
-    pub(crate) fn to_value(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+    /// The same, without keeping it for as long as the spec lives.
+    pub(crate) fn shared_outline(&self) -> Arc<Outline> {
+        self.outline_or(|| Outline::of(&self.tree())).unwrap_or_default()
+    }
+
+    fn outline_or(&self, read: impl FnOnce() -> Result<Outline, Misfit>) -> Result<Arc<Outline>, Misfit> {
+        let mut known = self.outline.lock().unwrap_or_else(PoisonError::into_inner);
+        let outline = known.upgrade().map_or_else(|| read().map(Arc::new), Ok)?;
+        *known = Arc::downgrade(&outline);
+        Ok(outline)
+    }
+
+    pub(crate) fn tree(&self) -> Tree<'_> {
+        sonic_rs::from_str(&self.json).unwrap_or_default()
     }
 
     pub(crate) fn has_pod_level_resources(&self) -> bool {
-        self.outline().sizing.pod.as_ref().is_some_and(|pod| pod.iter().next().is_some())
+        self.shared_outline().sizing.has_pod_level()
     }
 
-    /// The shared spec with this content, which has been redacted and has no nulls.
-    pub(crate) fn intern(spec: &mut Value) -> Result<Arc<Self>, Misfit> {
-        spec.sort_all_objects();
-        let fields = spec.as_object().ok_or_else(|| Misfit::new("", "expected a PodSpec"))?;
+    /// The shared spec with this content, which has been redacted and has no nulls, and its outline.
+    pub(crate) fn intern(spec: &Tree<'_>) -> Result<(Arc<Self>, Arc<Outline>), Misfit> {
+        if !spec.is_object() {
+            return Err(Misfit::new("", "expected a PodSpec"));
+        }
         let (mut json, mut node_at) = (Vec::with_capacity(4096), 1);
         json.push(b'{');
-        for (key, field) in fields {
+        for (key, field) in spec.fields() {
             json.extend((json.len() > 1).then_some(b','));
             let written = sonic_rs::to_writer(&mut json, key).and_then(|()| {
                 json.push(b':');
                 sonic_rs::to_writer(&mut json, field)
             });
             written.expect("a vector takes any JSON");
-            if key.as_str() < "nodeName" {
+            if key < "nodeName" {
                 node_at = json.len();
             }
         }
         json.push(b'}');
         let shared = Self::restore(str::from_utf8(&json).expect("JSON is text"), node_at);
-        if shared.outline.get().is_none() {
-            let outline = Outline::read(spec)?;
-            shared.outline.get_or_init(|| outline.into());
-        }
-        Ok(shared)
+        let outline = shared.outline_or(|| Outline::of(spec))?;
+        Ok((shared, outline))
     }
 
     /// What [`Self::restore`] takes.
@@ -110,7 +123,7 @@ impl Spec {
                 let room = interned.len();
                 interned.reserve(room);
             }
-            let spec = Arc::new(Self { id, json: json.into(), node_at, outline: OnceLock::new() });
+            let spec = Arc::new(Self { id, json: json.into(), node_at, ..Self::default() });
             interned.insert(id, Arc::downgrade(&spec));
             spec
         })

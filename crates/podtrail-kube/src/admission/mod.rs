@@ -1,19 +1,21 @@
 //! From a request to the stored pod: defaulting, the built-in admission plug-ins and webhooks, in the server's order.
 //!
-//! The log does not show everything that decides the result, so [`admit`] gives one [`Candidate`] for each way that
+//! The log does not show everything that decides the result, so [`predict`] gives one [`Candidate`] for each way that
 //! it could have gone.
 
+mod confirm;
 mod plugins;
 mod webhook;
 
 use serde_json::Value;
 
+pub(crate) use confirm::Filled;
 pub(crate) use plugins::TOKEN_PATH;
 pub use plugins::{Account, PriorityClass, RuntimeClass, TOKEN_VOLUME, UNKNOWN_SUFFIX};
 pub use webhook::Webhooks;
 
 use crate::names::can_overcommit;
-use crate::{LimitRange, Misfit, Side, Sizing, Version, defaults};
+use crate::{LimitRange, Misfit, Side, Sizing, Tree, Version, defaults};
 
 /// What admission reads of the cluster.
 #[derive(Clone, Debug, Default, Hash)]
@@ -108,6 +110,18 @@ pub struct Candidate {
 /// The result of admission.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+pub struct Prediction<'a> {
+    /// The pod as the first candidate has it.
+    pub pod: Tree<'a>,
+    /// At least one, the likeliest first.
+    pub candidates: Vec<Candidate>,
+    /// Whether every webhook's change was in the log and fitted.
+    pub exact: bool,
+}
+
+/// A [`Prediction`] whose pod is a [`Value`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Admitted {
     /// The pod as the first candidate has it.
     pub pod: Value,
@@ -126,8 +140,7 @@ struct World<'a> {
     limit_ranges: &'a [(&'a str, &'a LimitRange)],
 }
 
-/// Passes a pod, an object with `metadata` and `spec`, through admission. If the server is known to have `accepted`
-/// it, candidates that it would have refused are left out.
+/// [`predict`], for a [`Value`].
 pub fn admit(
     pod: &Value,
     operation: Operation,
@@ -135,17 +148,31 @@ pub fn admit(
     context: &Context<'_>,
     accepted: bool,
 ) -> Result<Admitted, Misfit> {
+    let Prediction { pod, candidates, exact } = predict(pod.into(), operation, webhooks, context, accepted)?;
+    Ok(Admitted { pod: pod.into(), candidates, exact })
+}
+
+/// Passes a pod, an object with `metadata` and `spec`, through admission. If the server is known to have `accepted`
+/// it, candidates that it would have refused are left out.
+pub fn predict<'a>(
+    pod: Tree<'a>,
+    operation: Operation,
+    webhooks: &'a Webhooks,
+    context: &Context<'a>,
+    accepted: bool,
+) -> Result<Prediction<'a>, Misfit> {
     let ranges = if operation == Operation::Update { &[][..] } else { &context.limit_ranges };
     let orders = orders(ranges);
-    let mut results: Vec<Admitted> = Vec::new();
-    for world in worlds(&pod["spec"], operation, context, &orders) {
-        let result = world.run(pod.clone(), operation, webhooks, context)?;
+    let worlds = worlds(&pod["spec"], operation, context, &orders);
+    let mut results: Vec<Prediction<'a>> = Vec::new();
+    for (world, pod) in worlds.iter().zip(std::iter::repeat_n(pod, worlds.len())) {
+        let result = world.run(pod, operation, webhooks, context)?;
         if !results.iter().any(|known| known.candidates[0].is_like(&result.candidates[0])) {
             results.push(result);
         }
     }
-    let passes = |result: &Admitted| result.candidates[0].could_pass(ranges);
-    if accepted && results.iter().any(passes) {
+    let passes = |result: &Prediction<'_>| result.candidates[0].could_pass(ranges);
+    if accepted && results.len() > 1 && results.iter().any(passes) {
         results.retain(passes);
     }
     let mut first = results.remove(0);
@@ -168,7 +195,7 @@ fn orders<'a>(ranges: &[(&'a str, &'a LimitRange)]) -> Vec<Vec<(&'a str, &'a Lim
 }
 
 fn worlds<'a>(
-    spec: &Value,
+    spec: &Tree<'_>,
     operation: Operation,
     context: &Context<'a>,
     orders: &'a [Vec<(&'a str, &'a LimitRange)>],
@@ -202,52 +229,59 @@ fn worlds<'a>(
 }
 
 impl World<'_> {
-    fn run(
+    fn run<'a>(
         &self,
-        mut pod: Value,
+        mut pod: Tree<'a>,
         operation: Operation,
-        webhooks: &Webhooks,
-        context: &Context<'_>,
-    ) -> Result<Admitted, Misfit> {
+        webhooks: &'a Webhooks,
+        context: &Context<'a>,
+    ) -> Result<Prediction<'a>, Misfit> {
         let (mut mutations, mut exact) = (Vec::new(), webhooks.is_complete());
-        self.default(&mut pod, !self.pod_level_last)?;
+        // Amounts are worked out here, and written into the pod only when something else is to read it.
+        let mut sizing = self.default(spec(&mut pod)?)?;
         // If a webhook changed anything, the built-in plug-ins run once more, and then the webhooks that asked to.
         for round in 0..=u32::from(webhooks.changed_anything()) {
-            plugins::limit_ranger(&mut pod["spec"], self.limit_ranges, &mut mutations)?;
+            plugins::limit_ranger(&mut sizing, self.limit_ranges, &mut mutations);
             if !matches!(operation, Operation::Resize | Operation::Update) {
-                plugins::on_create(&mut pod["spec"], operation, self.version, context, &mut mutations);
+                plugins::on_create((spec(&mut pod)?, &mut sizing), operation, self.version, context, &mut mutations);
             }
             for patch in webhooks.round(round) {
+                sizing.write(spec(&mut pod)?);
                 exact &= patch.apply(&mut pod, "/spec", &mut mutations);
-                self.default(&mut pod, !self.pod_level_last)?;
+                sizing = self.default(spec(&mut pod)?)?;
             }
         }
         if self.defaulted_again || self.pod_level_last {
-            self.default(&mut pod, true)?;
+            self.default_amounts(&mut sizing, true);
         }
-        let validated = Sizing::read(&pod["spec"])?;
-        let stored = self.default(&mut pod, true)?;
-        Ok(Admitted {
-            pod,
-            candidates: vec![Candidate { version: self.version.clone(), validated, stored, mutations }],
-            exact,
-        })
+        let validated = sizing.clone();
+        self.default_amounts(&mut sizing, true);
+        sizing.write(spec(&mut pod)?);
+        let candidate = Candidate { version: self.version.clone(), validated, stored: sizing, mutations };
+        Ok(Prediction { pod, candidates: vec![candidate], exact })
     }
 
-    fn default(&self, pod: &mut Value, with_pod_level: bool) -> Result<Sizing, Misfit> {
-        let spec = pod.get_mut("spec").filter(|spec| spec.is_object()).ok_or(Misfit::new("", "expected an object"))?;
+    /// What decoding does to a spec.
+    fn default(&self, spec: &mut Tree<'_>) -> Result<Sizing, Misfit> {
         defaults::pod(spec, self.version);
         if !self.pod_level {
-            defaults::remove(spec, "resources");
+            spec.remove("resources");
         }
-        let mut sizing = Sizing::read(spec)?;
+        let mut sizing = Sizing::of(spec)?;
+        self.default_amounts(&mut sizing, !self.pod_level_last);
+        Ok(sizing)
+    }
+
+    fn default_amounts(&self, sizing: &mut Sizing, with_pod_level: bool) {
         sizing.default_requests();
         if with_pod_level {
             sizing.default_pod_level(self.version, self.pod_level_last);
         }
-        sizing.write(spec);
-        Ok(sizing)
     }
+}
+
+fn spec<'p, 'a>(pod: &'p mut Tree<'a>) -> Result<&'p mut Tree<'a>, Misfit> {
+    pod.get_mut("spec").filter(|spec| spec.is_object()).ok_or_else(|| Misfit::new("", "expected an object"))
 }
 
 impl Candidate {

@@ -1,11 +1,12 @@
 //! The built-in mutating plug-ins that are on by default. Each is safe to run twice.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Context, Mutation, Operation, Source};
-use crate::defaults::{Preset, fill, objects};
-use crate::{Amounts, Labels, LimitRange, Misfit, Side, Sizing, Version};
+use crate::{Amounts, Labels, LimitRange, Side, Sizing, Tree, Version, defaults};
 
 pub(crate) const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// How the name of the service account token's volume starts. Five random characters follow.
@@ -52,34 +53,27 @@ struct Scheduling {
 }
 
 /// Fills each container's gaps from the first range that has a default.
-pub(super) fn limit_ranger(
-    spec: &mut Value,
-    ranges: &[(&str, &LimitRange)],
-    log: &mut Vec<Mutation>,
-) -> Result<(), Misfit> {
-    let mut sizing = Sizing::read(spec)?;
+pub(super) fn limit_ranger(sizing: &mut Sizing, ranges: &[(&str, &LimitRange)], log: &mut Vec<Mutation>) {
     for ((name, range), side) in ranges.iter().flat_map(|range| Side::BOTH.map(|side| (range, side))) {
         for (resource, amount) in range.defaults(side) {
             for container in &mut sizing.containers {
                 if container.resources.side(side).contains_key(&resource) {
                     continue;
                 }
-                container.resources.side_mut(side).insert(resource.clone(), amount);
+                container.resources.side_mut(side).insert(resource.clone(), amount.rounded());
                 let (field, container) = (container.amount_field(side, &resource), Some(container.name.clone()));
                 log.push(Mutation { source: Source::LimitRange, name: Some((*name).to_owned()), container, field });
             }
         }
     }
-    sizing.write(spec);
-    Ok(())
 }
 
-/// The plug-ins after the LimitRanger, in the server's order. `spec` is an object.
-pub(super) fn on_create(
-    spec: &mut Value,
+/// The plug-ins after the LimitRanger, in the server's order. `spec` is an object. What they add has its defaults.
+pub(super) fn on_create<'a>(
+    (spec, sizing): (&mut Tree<'a>, &mut Sizing),
     operation: Operation,
     server: &Version,
-    context: &Context<'_>,
+    context: &Context<'a>,
     log: &mut Vec<Mutation>,
 ) {
     if operation != Operation::Mirror {
@@ -87,18 +81,18 @@ pub(super) fn on_create(
     }
     priority(&mut Editor { spec, log, source: Source::Priority, name: None }, context);
     tolerations(&mut Editor { spec, log, source: Source::Tolerations, name: None });
-    runtime_class(&mut Editor { spec, log, source: Source::RuntimeClass, name: None }, context);
+    runtime_class(&mut Editor { spec, log, source: Source::RuntimeClass, name: None }, sizing, context);
 }
 
 /// Changes a spec on one plug-in's behalf, and notes each change.
-struct Editor<'a> {
-    spec: &'a mut Value,
-    log: &'a mut Vec<Mutation>,
+struct Editor<'e, 'a> {
+    spec: &'e mut Tree<'a>,
+    log: &'e mut Vec<Mutation>,
     source: Source,
     name: Option<String>,
 }
 
-impl Editor<'_> {
+impl<'a> Editor<'_, 'a> {
     fn note(&mut self, container: Option<String>, field: String) {
         let mutation = Mutation { source: self.source, name: self.name.clone(), container, field };
         if !self.log.contains(&mutation) {
@@ -106,73 +100,91 @@ impl Editor<'_> {
         }
     }
 
-    fn fill(&mut self, field: &str, value: Value) {
-        if self.spec.get(field).is_none() {
-            self.spec[field] = value;
+    /// Returns whether the field was absent.
+    fn fill(&mut self, field: &'static str, value: impl Into<Tree<'a>>) -> bool {
+        let is_absent = self.spec.get(field).is_none();
+        if is_absent {
+            self.spec.set(field, value);
             self.note(None, field.to_owned());
         }
+        is_absent
     }
 
-    fn append(&mut self, list: &str, item: Value) {
+    fn append(&mut self, list: &'static str, item: Tree<'a>) {
         push(self.spec, list, item);
         self.note(None, list.to_owned());
     }
+}
 
-    fn items(&self, list: &str) -> impl Iterator<Item = &Value> {
-        self.spec[list].as_array().into_iter().flatten()
+fn push<'a>(parent: &mut Tree<'a>, list: &'static str, item: Tree<'a>) {
+    match parent.get_mut(list) {
+        Some(Tree::List(items)) => items.push(item),
+        _ => parent.set(list, Tree::List(vec![item])),
     }
 }
 
-fn push(parent: &mut Value, list: &str, item: Value) {
-    match &mut parent[list] {
-        Value::Array(items) => items.push(item),
-        absent => *absent = json!([item]),
-    }
+/// A value from another object, as it is once it stands in a pod's `field`.
+fn copied<'a>(mut value: Tree<'a>, field: &str) -> Tree<'a> {
+    defaults::tidy(&mut value, field);
+    value
 }
 
 fn find<'a, T>(objects: &[(&str, &'a T)], name: &str) -> Option<&'a T> {
     objects.iter().find(|(known, _)| *known == name).map(|(_, object)| *object)
 }
 
-fn service_account(editor: &mut Editor<'_>, server: &Version, context: &Context<'_>) {
+fn service_account<'a>(editor: &mut Editor<'_, 'a>, server: &Version, context: &Context<'a>) {
     let name = editor.spec["serviceAccountName"].as_str().unwrap_or("default").to_owned();
-    let account = find(&context.accounts, &name).cloned().unwrap_or_default();
+    let account = find(&context.accounts, &name);
     editor.name = Some(name.clone());
-    editor.fill("serviceAccountName", json!(name));
-    editor.spec["serviceAccount"] = json!(name);
-    if !account.image_pull_secrets.is_empty() {
-        editor.fill("imagePullSecrets", json!(account.image_pull_secrets));
+    editor.fill("serviceAccountName", name.clone());
+    editor.spec.set("serviceAccount", name.clone());
+    if let Some(secrets) = account.map(|account| &account.image_pull_secrets).filter(|secrets| !secrets.is_empty()) {
+        let secrets = secrets.iter().map(|secret| secret.iter().map(|(key, value)| (key, value.into())).collect());
+        editor.fill("imagePullSecrets", copied(Tree::List(secrets.collect()), "imagePullSecrets"));
     }
-    if editor.spec["automountServiceAccountToken"].as_bool().or(account.automount_service_account_token) != Some(false)
-    {
+    let mounts = match editor.spec["automountServiceAccountToken"] {
+        Tree::Flag(mounts) => mounts,
+        _ => account.and_then(|account| account.automount_service_account_token) != Some(false),
+    };
+    if mounts {
         mount_token(editor, token_volume(&name, server));
     }
 }
 
-fn token_volume(account: &str, server: &Version) -> Value {
-    if !server.at_least(1, 21) {
-        let secret = format!("{account}-token-{UNKNOWN_SUFFIX}");
-        return json!({"name": secret, "secret": {"secretName": secret, "defaultMode": 420}});
+fn token_volume(account: &str, server: &Version) -> Tree<'static> {
+    static PROJECTED: LazyLock<Tree<'static>> = LazyLock::new(|| {
+        let projected = r#"{"defaultMode": 420, "sources": [
+            {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+            {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+            {"downwardAPI": {"items": [
+                {"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}
+            ]}}
+        ]}"#;
+        serde_json::from_str(projected).expect("the text is JSON")
+    });
+    if server.at_least(1, 21) {
+        let name = [TOKEN_VOLUME, UNKNOWN_SUFFIX].concat();
+        return Tree::object([("name", name.into()), ("projected", PROJECTED.clone())]);
     }
-    let namespace = json!({"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}});
-    let sources = json!([
-        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
-        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
-        {"downwardAPI": {"items": [namespace]}},
-    ]);
-    json!({"name": format!("{TOKEN_VOLUME}{UNKNOWN_SUFFIX}"), "projected": {"sources": sources, "defaultMode": 420}})
+    let name = Tree::from(format!("{account}-token-{UNKNOWN_SUFFIX}"));
+    Tree::object([
+        ("name", name.clone()),
+        ("secret", Tree::object([("defaultMode", 420.into()), ("secretName", name)])),
+    ])
 }
 
-fn mount_token(editor: &mut Editor<'_>, volume: Value) {
+fn mount_token<'a>(editor: &mut Editor<'_, 'a>, volume: Tree<'a>) {
     let is_token =
-        |name: &&Value| **name == volume["name"] || name.as_str().is_some_and(|name| name.starts_with(TOKEN_VOLUME));
-    let present = editor.items("volumes").map(|volume| &volume["name"]).find(is_token).cloned();
-    let mount = json!({"name": present.as_ref().unwrap_or(&volume["name"]), "readOnly": true, "mountPath": TOKEN_PATH});
+        |name: &&Tree<'a>| **name == volume["name"] || name.as_str().is_some_and(|name| name.starts_with(TOKEN_VOLUME));
+    let present = editor.spec["volumes"].items().iter().map(|volume| &volume["name"]).find(is_token).cloned();
+    let name = present.as_ref().unwrap_or(&volume["name"]);
     let mut mounted = Vec::new();
     for list in ["initContainers", "containers"] {
-        for container in objects(editor.spec, list) {
-            if objects(container, "volumeMounts").all(|mount| mount["mountPath"] != TOKEN_PATH) {
-                push(container, "volumeMounts", mount.clone());
+        for container in editor.spec.objects(list) {
+            if container["volumeMounts"].items().iter().all(|mount| mount["mountPath"].as_str() != Some(TOKEN_PATH)) {
+                let mount = [("mountPath", TOKEN_PATH.into()), ("name", name.clone()), ("readOnly", true.into())];
+                push(container, "volumeMounts", Tree::object(mount));
                 mounted.push((list, container["name"].as_str().unwrap_or_default().to_owned()));
             }
         }
@@ -181,63 +193,67 @@ fn mount_token(editor: &mut Editor<'_>, volume: Value) {
         editor.append("volumes", volume);
     }
     for (list, name) in mounted {
-        let field = format!("{list}[{name}].volumeMounts");
+        let field = [list, "[", &name, "].volumeMounts"].concat();
         editor.note(Some(name), field);
     }
 }
 
-fn priority(editor: &mut Editor<'_>, context: &Context<'_>) {
+fn priority<'a>(editor: &mut Editor<'_, 'a>, context: &Context<'a>) {
     let defaults = context.priority_classes.iter().filter(|(_, class)| class.global_default);
     let fallback = defaults.min_by_key(|(_, class)| class.value).map(|(name, _)| *name);
     editor.name = editor.spec["priorityClassName"].as_str().or(fallback).map(str::to_owned);
-    let of_value = |value| PriorityClass { value, ..PriorityClass::default() };
-    let class = match editor.name.as_deref() {
-        None => of_value(0),
-        Some("system-cluster-critical") => of_value(2_000_000_000),
-        Some("system-node-critical") => of_value(2_000_001_000),
+    let (value, policy) = match editor.name.as_deref() {
+        None => (0, None),
+        Some("system-cluster-critical") => (2_000_000_000, None),
+        Some("system-node-critical") => (2_000_001_000, None),
         Some(name) => match find(&context.priority_classes, name) {
-            Some(class) => class.clone(),
+            Some(class) => (class.value, class.preemption_policy.as_deref()),
             None => return,
         },
     };
     if let Some(name) = editor.name.clone() {
-        editor.fill("priorityClassName", json!(name));
+        editor.fill("priorityClassName", name);
     }
-    editor.fill("priority", json!(class.value));
-    editor.fill("preemptionPolicy", json!(class.preemption_policy.as_deref().unwrap_or("PreemptLowerPriority")));
+    editor.fill("priority", value);
+    editor.fill("preemptionPolicy", policy.unwrap_or("PreemptLowerPriority"));
 }
 
-fn tolerations(editor: &mut Editor<'_>) {
+fn tolerations(editor: &mut Editor<'_, '_>) {
     for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
-        let covers = |toleration: &Value| {
-            toleration.get("key").is_none_or(|own| own == key)
-                && toleration.get("effect").is_none_or(|own| own == "NoExecute")
+        let covers = |toleration: &Tree<'_>| {
+            toleration.get("key").is_none_or(|own| own.as_str() == Some(key))
+                && toleration.get("effect").is_none_or(|own| own.as_str() == Some("NoExecute"))
         };
-        if !editor.items("tolerations").any(covers) {
-            editor.append(
-                "tolerations",
-                json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}),
-            );
+        if !editor.spec["tolerations"].items().iter().any(covers) {
+            let toleration = [
+                ("effect", "NoExecute".into()),
+                ("key", key.into()),
+                ("operator", "Exists".into()),
+                ("tolerationSeconds", 300.into()),
+            ];
+            editor.append("tolerations", Tree::object(toleration));
         }
     }
 }
 
-fn runtime_class(editor: &mut Editor<'_>, context: &Context<'_>) {
+fn runtime_class<'a>(editor: &mut Editor<'_, 'a>, sizing: &mut Sizing, context: &Context<'a>) {
     editor.name = editor.spec["runtimeClassName"].as_str().map(str::to_owned);
     let Some(class) = editor.name.as_deref().and_then(|name| find(&context.runtime_classes, name)) else { return };
-    if !class.overhead.pod_fixed.is_empty() {
-        editor.fill("overhead", json!(class.overhead.pod_fixed));
+    let overhead = class.overhead.pod_fixed.iter().map(|(name, amount)| (name.as_str(), amount.rounded()));
+    let written: Tree<'a> = overhead.clone().map(|(name, amount)| (name, amount.to_string().into())).collect();
+    if !class.overhead.pod_fixed.is_empty() && editor.fill("overhead", written) {
+        sizing.overhead = overhead.map(|(name, amount)| (name.to_owned(), amount)).collect();
     }
     if !class.scheduling.node_selector.is_empty() {
-        editor.fill("nodeSelector", json!({}));
-        for (key, value) in class.scheduling.node_selector.iter() {
-            fill(editor.spec, "nodeSelector", &[(key, Preset::Text(value))]);
+        editor.spec.fill("nodeSelector", Tree::object([]));
+        if let Some(selector) = editor.spec.get_mut("nodeSelector") {
+            class.scheduling.node_selector.iter().for_each(|(key, value)| selector.fill(key, value));
         }
         editor.note(None, "nodeSelector".to_owned());
     }
-    for toleration in &class.scheduling.tolerations {
-        if editor.items("tolerations").all(|own| own != toleration) {
-            editor.append("tolerations", toleration.clone());
+    for toleration in class.scheduling.tolerations.iter().map(|toleration| copied(toleration.into(), "tolerations")) {
+        if !editor.spec["tolerations"].items().contains(&toleration) {
+            editor.append("tolerations", toleration);
         }
     }
 }

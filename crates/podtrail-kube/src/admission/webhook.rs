@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Mutation, Source};
 use crate::defaults::CONTAINER_LISTS;
-use crate::patch;
+use crate::{Tree, patch};
 
 /// The webhook calls of one request.
 #[derive(Clone, Debug, Default)]
@@ -18,12 +18,18 @@ pub struct Webhooks {
     changed: Vec<(u32, u32)>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Patch {
-    #[serde(skip)]
     call: (u32, u32),
+    /// The annotation's value, which is parsed if the patch is applied.
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Logged<'a> {
     webhook: String,
-    patch: Vec<Value>,
+    #[serde(borrow)]
+    patch: Vec<Tree<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -44,10 +50,7 @@ impl Webhooks {
         let mut webhooks = Self::default();
         for (key, text) in annotations {
             if let Some(call) = call(key, "patch") {
-                match serde_json::from_str(text) {
-                    Ok(patch) => webhooks.patches.push(Patch { call, ..patch }),
-                    Err(_) => webhooks.changed.push(call),
-                }
+                webhooks.patches.push(Patch { call, text: text.to_owned() });
             } else if let Some(call) = call(key, "mutation")
                 && serde_json::from_str(text).is_ok_and(|call: Call| call.mutated)
             {
@@ -82,24 +85,31 @@ impl Webhooks {
     /// Applies every patch to an object that is not a pod, whose PodSpec is at the pointer `spec`. Returns whether all
     /// were in the log and fitted.
     pub fn apply(&self, object: &mut Value, spec: &str, log: &mut Vec<Mutation>) -> bool {
-        self.patches.iter().fold(self.is_complete(), |exact, patch| patch.apply(object, spec, log) && exact)
+        if self.patches.is_empty() {
+            return self.is_complete();
+        }
+        let mut tree = Tree::from(&*object);
+        let exact = self.patches.iter().fold(self.is_complete(), |exact, it| it.apply(&mut tree, spec, log) && exact);
+        *object = tree.into();
+        exact
     }
 }
 
 impl Patch {
     /// Returns whether it fitted. What it changed is found by comparing, because a patch that inserts one container
     /// often rewrites all that follow.
-    pub(super) fn apply(&self, object: &mut Value, spec: &str, log: &mut Vec<Mutation>) -> bool {
+    pub(super) fn apply<'a>(&'a self, object: &mut Tree<'a>, spec: &str, log: &mut Vec<Mutation>) -> bool {
+        let Ok(Logged { webhook, patch }) = serde_json::from_str(&self.text) else { return false };
         let before = object.clone();
-        let fitted = patch::json(object, &self.patch, spec).is_ok();
+        let fitted = patch::json_to_tree(object, patch, spec).is_ok();
         let mut note = |container: Option<&str>, field| {
-            let (name, container) = (Some(self.webhook.clone()), container.map(str::to_owned));
+            let (name, container) = (Some(webhook.clone()), container.map(str::to_owned));
             log.push(Mutation { source: Source::Webhook, name, container, field });
         };
-        let [old, new] = [&before, &*object].map(|object| object.pointer(spec).unwrap_or(&Value::Null));
+        let [old, new] = [&before, &*object].map(|object| spec.split('/').skip(1).fold(object, |it, key| &it[key]));
         for key in differing(old, new) {
             if CONTAINER_LISTS.contains(&key) {
-                containers(key, &old[key], &new[key], &mut note);
+                containers(key, old[key].items(), new[key].items(), &mut note);
             } else {
                 note(None, key.to_owned());
             }
@@ -111,16 +121,16 @@ impl Patch {
     }
 }
 
-fn differing<'a>(old: &'a Value, new: &'a Value) -> BTreeSet<&'a str> {
-    let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
-    keys.map(String::as_str).filter(|key| old[key] != new[key]).collect()
+fn differing<'t, 'a>(old: &'t Tree<'a>, new: &'t Tree<'a>) -> BTreeSet<&'t str> {
+    let changed = old.fields().filter(|(key, field)| **field != new[key]);
+    let added = new.fields().filter(|(key, field)| **field != Tree::Null && old.get(key).is_none());
+    changed.chain(added).map(|(key, _)| key).collect()
 }
 
-fn containers(list: &str, old: &Value, new: &Value, note: &mut impl FnMut(Option<&str>, String)) {
-    let [old, new] = [old, new].map(|items| items.as_array().map(Vec::as_slice).unwrap_or_default());
+fn containers<'a>(list: &str, old: &[Tree<'a>], new: &[Tree<'a>], note: &mut impl FnMut(Option<&str>, String)) {
     let names: BTreeSet<_> = old.iter().chain(new).filter_map(|container| container["name"].as_str()).collect();
     for name in names {
-        match [old, new].map(|items| items.iter().find(|container| container["name"] == name)) {
+        match [old, new].map(|items| items.iter().find(|container| container["name"].as_str() == Some(name))) {
             [Some(old), Some(new)] => {
                 differing(old, new).into_iter().for_each(|key| note(Some(name), format!("{list}[{name}].{key}")));
             }

@@ -7,6 +7,7 @@ mod strategic;
 
 pub use apply::{Applied, apply};
 pub use json::json;
+pub(crate) use json::to_tree as json_to_tree;
 pub use json_patch::merge;
 use serde_json::Value;
 pub use strategic::{has_directives, strategic};

@@ -6,7 +6,8 @@ use podtrail_kube::admission::Webhooks;
 use podtrail_kube::{Misfit, defaults};
 use serde_json::json;
 
-use crate::body::{self, Top};
+use crate::body::Top;
+use crate::json;
 use crate::kind::kind_of;
 use crate::object::Stored;
 use crate::observation::Evidence;
@@ -153,7 +154,7 @@ impl<T: Supporting> Written<T> {
         let (mut document, mut whole) = (json!(self.stored.value), self.stored.whole || request.creates());
         document["metadata"] = json!(self.stored.metadata);
         match (&event.request, event.verb) {
-            (Some(text), Verb::Create | Verb::Update) => (document, whole) = (body::tree(text)?, true),
+            (Some(text), Verb::Create | Verb::Update) => (document, whole) = (json::tree(text)?.into(), true),
             (Some(_), Verb::Patch) => {
                 let Some(patch) = Patch::read(request) else {
                     self.stored.whole = false;
@@ -184,7 +185,7 @@ impl<T: Supporting> Written<T> {
         if !top.kind.is_empty() && Some(&*top.kind) != kind_of(&object.api_group, &object.resource) {
             return Ok(false);
         }
-        self.stored.value = body::read(text)?;
+        self.stored.value = json::read(text)?;
         self.stored.value.tidy();
         self.stored.metadata = top.metadata.metadata();
         self.deleted = top.metadata.deleted();

@@ -5,9 +5,10 @@ use podtrail_kube::Misfit;
 use serde::Deserialize;
 
 use super::objects::Tracker;
-use crate::body::{self, Top};
+use crate::body::Top;
 use crate::context::RequestContext;
 use crate::deletions::Deletion;
+use crate::json;
 use crate::kind::Kind;
 use crate::metadata::{DeletedHeader, Header};
 use crate::object::{Content, Place};
@@ -36,10 +37,10 @@ impl Tracker<'_> {
         let Top { kind, metadata: mut header } = Top::<DeletedHeader>::read(text).map_err(in_response)?;
         // A Status is the answer when the object went at once.
         if kind == "Status" {
-            header.uid = body::read::<Status>(text).unwrap_or_default().details.uid;
+            header.uid = json::read::<Status>(text).unwrap_or_default().details.uid;
         } else if self.could_learn_from(request, place.kind) {
             let drafter = self.drafter(request, place);
-            let draft = drafter.stored(&drafter.body(text).map_err(in_response)?);
+            let draft = drafter.stored(&*drafter.body(text).map_err(in_response)?);
             let is_whole = draft.content.template.is_some();
             if is_whole {
                 self.store(cx, place.kind, draft);
@@ -92,7 +93,7 @@ impl Tracker<'_> {
         }
         let (request, kind) = (cx.request, place.kind.name());
         let list =
-            request.response().map(body::read::<List>).transpose().map_err(|misfit| misfit.within("responseObject"))?;
+            request.response().map(json::read::<List>).transpose().map_err(|misfit| misfit.within("responseObject"))?;
         // Some proxies log the list without its items' names.
         let listed =
             list.and_then(|list| list.items).filter(|items| items.iter().all(|item| !item.metadata.name.is_empty()));
@@ -139,7 +140,7 @@ fn grace_period(request: &Request<'_>, pod: &Content) -> i64 {
     if pod.node.is_none() || pod.final_phase.is_some() || (reaps && request.event.request.is_none()) {
         return 0;
     }
-    let own = || pod.template.as_ref().and_then(|template| template.spec.outline().grace_period);
+    let own = || pod.template.as_ref().and_then(|template| template.spec.shared_outline().grace_period);
     request.options.grace_period_seconds.or_else(own).unwrap_or(30)
 }
 

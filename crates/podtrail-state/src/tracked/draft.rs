@@ -1,5 +1,6 @@
 //! What a write made of a pod or workload, read from a body that has the whole object.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use compact_str::CompactString;
@@ -8,14 +9,17 @@ use podtrail_kube::Misfit;
 use podtrail_kube::admission::{Mutation, Operation, Webhooks};
 
 use super::objects::Tracker;
-use crate::body::{self, Body, ObjectSpec};
+use crate::body::{self, Body};
 use crate::environment::Environment;
-use crate::forecast::{Forecast, LIMIT_RANGER, Submission};
+use crate::forecast::{Creation, Forecast, LIMIT_RANGER, Submission};
+use crate::json;
 use crate::kind::Kind;
 use crate::metadata::Header;
 use crate::object::{Content, Doubt, Extent, Place, Template, Tracked};
+use crate::object_spec::ObjectSpec;
 use crate::observation::{Evidence, Gap};
 use crate::patching::Patch;
+use crate::prepare::read_body;
 use crate::redaction::Removed;
 use crate::request::Request;
 use crate::spec::mask_token;
@@ -118,8 +122,8 @@ impl Tracker<'_> {
 }
 
 impl Drafter<'_> {
-    pub(super) fn body(&self, text: &str) -> Result<Body, Misfit> {
-        Body::read(text, self.place.kind, self.env.settings.keep_env_values)
+    pub(super) fn body(&self, text: &str) -> Result<Arc<Body>, Misfit> {
+        read_body(text, self.place.kind, self.env.settings.keep_env_values)
     }
 
     /// The object as the server stored it.
@@ -135,7 +139,7 @@ impl Drafter<'_> {
         let (request, kind) = (self.request, self.place.kind);
         let mut draft = Draft::unseen(request, Content { extent: Extent::Requested, ..Content::default() });
         draft.take_header(&body.header);
-        let Some(ObjectSpec { pod, removed, node, token, workload }) = body.spec.clone() else { return draft };
+        let Some(ObjectSpec { pod, removed, node, token, workload, .. }) = body.spec.clone() else { return draft };
         let content = &mut draft.content;
         content.template = Some(Template {
             spec: pod,
@@ -185,45 +189,58 @@ impl Drafter<'_> {
                 self.env.patcher(Some(kind)).remember(&mut draft.content.managers, manager, configuration);
             }
         } else if kind == Kind::Pod && request.creates() {
-            let mut asked = self.read(&self.body(text)?);
-            // A webhook's patch may not fit our model of the pod, but the response stands all the same.
-            let predicted = self.admit(&mut asked, Some(header)).ok().and(asked.forecast.take());
-            let note = header.annotations.get(LIMIT_RANGER);
-            let forecast = Forecast::stored(&template.spec, self.env.rules(), predicted.as_deref(), note);
-            (template.supplied, template.asked_pod_level) = (forecast.supplied.clone(), asked.asked_pod_level());
+            let (admission, (calls, _)) = (self.env.admission(self.place.namespace), self.calls());
+            let (operation, note) = (self.operation(true, Some(header)), header.annotations.get(LIMIT_RANGER));
+            let forecast = body::with_spec(text, kind, |requested| {
+                let Some(requested) = requested else { return Ok(Forecast::stored(&template.spec, self.env.rules())) };
+                let pod = Creation { requested, operation, calls: &calls, note: note.unwrap_or_default() };
+                admission.compare(&template.spec, pod)
+            })?;
+            (template.supplied, template.asked_pod_level) = (forecast.supplied.clone(), forecast.asked_pod_level);
             draft.forecast = Some(forecast);
         } else if kind != Kind::Pod {
             let webhooks = Webhooks::read(request.annotations());
             if webhooks.changed_anything() {
-                webhooks.apply(&mut body::tree(text)?, kind.spec(), &mut draft.mutations);
+                webhooks.apply(&mut json::tree(text)?.into(), kind.spec(), &mut draft.mutations);
             }
-            if may_drop && let Some(asked) = self.body(text)?.spec {
-                template.asked_pod_level = asked.pod.has_pod_level_resources();
+            if may_drop && let Some(asked) = &self.body(text)?.spec {
+                template.asked_pod_level = asked.outline.sizing.has_pod_level();
             }
         }
         Ok(())
     }
 
-    /// Passes a pod through admission. `header` is that of a request that creates it.
-    pub(super) fn admit(&self, draft: &mut Draft, header: Option<&Header>) -> Result<(), Misfit> {
-        let request = self.request;
-        let Some(template) = &mut draft.content.template else { return Ok(()) };
-        let operation = match &*request.event.object.subresource {
+    /// Which plug-ins see a pod. `header` is that of a body that creates it.
+    fn operation(&self, creates: bool, header: Option<&Header>) -> Operation {
+        match &*self.request.event.object.subresource {
             _ if header.is_some_and(|header| header.annotations.get("kubernetes.io/config.mirror").is_some()) => {
                 Operation::Mirror
             }
-            _ if draft.creates => Operation::Create,
+            _ if creates => Operation::Create,
             "resize" => Operation::Resize,
             _ => Operation::Update,
-        };
-        let mut calls = Vec::new();
-        for (key, text) in request.annotations().filter(|(key, _)| key.contains("webhook")) {
-            // A webhook's patch can name the token volume, which no request does.
+        }
+    }
+
+    /// The annotations about webhooks, and the end of the token volume's name if a patch has it, which no request does.
+    fn calls(&self) -> (Vec<(&str, Cow<'_, str>)>, &str) {
+        let (mut calls, mut suffix) = (Vec::new(), "");
+        for (key, text) in self.request.annotations().filter(|(key, _)| key.contains("webhook")) {
             let (masked, token) = mask_token(text);
             if !token.is_empty() {
-                template.token = token.into();
+                suffix = token;
             }
             calls.push((key, masked));
+        }
+        (calls, suffix)
+    }
+
+    /// Passes a pod through admission. `header` is that of a request that creates it.
+    pub(super) fn admit(&self, draft: &mut Draft, header: Option<&Header>) -> Result<(), Misfit> {
+        let (request, operation, (calls, token)) = (self.request, self.operation(draft.creates, header), self.calls());
+        let Some(template) = &mut draft.content.template else { return Ok(()) };
+        if !token.is_empty() {
+            template.token = token.into();
         }
         // Metadata differs from pod to pod, so it goes in only if it may change and no response tells how.
         let relabels = request.response().is_none() && calls.iter().any(|(_, text)| text.contains("/metadata"));
@@ -235,7 +252,7 @@ impl Drafter<'_> {
             accepted: request.is_accepted(),
             settled: !template.guessed,
         })?;
-        template.asked_pod_level = draft.creates && template.spec.has_pod_level_resources();
+        template.asked_pod_level = draft.creates && forecast.asked_pod_level;
         (template.spec, template.guessed) = (forecast.spec.clone(), !forecast.is_settled());
         if draft.creates {
             (template.supplied, template.qos) = (forecast.supplied.clone(), Some(forecast.qos));

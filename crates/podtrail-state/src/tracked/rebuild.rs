@@ -9,11 +9,13 @@ use podtrail_kube::{Misfit, patch};
 use serde_json::Value;
 
 use super::draft::{Draft, Drafter};
-use crate::body::{self, Body, WorkloadSpec};
+use crate::body::Body;
+use crate::json;
 use crate::kind::Kind;
 use crate::manifest::Manifest;
 use crate::metadata::Header;
 use crate::object::{Content, Doubt, Extent};
+use crate::object_spec::WorkloadSpec;
 use crate::observation::{Evidence, Gap};
 use crate::patching::Patch;
 use crate::redaction::{Redactor, Removed};
@@ -83,7 +85,7 @@ impl Drafter<'_> {
                 draft.doubt(request, Gap::Patch);
             }
         } else if drops_pod_level || Webhooks::read(request.annotations()).changed_anything() {
-            match self.settle(body::tree(text)?, request.creates()) {
+            match self.settle(json::tree(text)?.into(), request.creates()) {
                 Some(settled) => draft = settled,
                 None => draft.doubt(request, Gap::Patch),
             }
@@ -145,8 +147,7 @@ impl Drafter<'_> {
         let header = Misfit::read_tree::<Header>(&after["metadata"]);
         if outside && kind != Kind::Pod && kept.content.template.is_some() && !patch.avoids("/spec") {
             let mut redactor = Redactor::new(self.env.settings.keep_env_values);
-            if let Some(Ok(spec)) = after.get_mut("spec").map(|spec| WorkloadSpec::of(spec.take(), kind, &mut redactor))
-            {
+            if let Some(Ok(spec)) = after.get("spec").map(|spec| WorkloadSpec::of(spec.into(), kind, &mut redactor)) {
                 let content = &mut kept.content;
                 (content.replicas, content.rest) = (spec.replicas, spec.rest);
                 content.extent = content.extent.min(Extent::Requested);

@@ -112,6 +112,8 @@ impl Tracker<'_> {
         let judged = template.zip(forecast.as_deref());
         let node = content.node.as_deref().unwrap_or_default();
         let placed = report.change == Some(Change::Scheduled) || report.judge_spec;
+        let host = env.node_info(node).zip(content.template.as_ref().filter(|_| placed));
+        let host = host.map(|(info, template)| (info, template.spec.shared_outline()));
         let is_stale = report.draft.is_none() && env.has_gap_after(object.written);
 
         let mut seen = env.observation(cause, request, self.identity(place, object));
@@ -119,13 +121,8 @@ impl Tracker<'_> {
             Evidence::Stored | Evidence::Reconstructed if !is_pod && report.judge_spec => Evidence::Template,
             evidence => evidence,
         };
-        seen.fact = match content.template.as_ref().filter(|_| placed).zip(env.node_info(node)) {
-            Some((template, info)) => Fact::Placed {
-                node,
-                info,
-                outline: template.spec.outline(),
-                annotations: &content.metadata.annotations,
-            },
+        seen.fact = match &host {
+            Some((info, outline)) => Fact::Placed { node, info, outline, annotations: &content.metadata.annotations },
             None => report.fact,
         };
         seen.revision = report.change.map(|change| Revision {
@@ -179,7 +176,7 @@ impl Tracker<'_> {
     ) -> Option<Arc<Forecast>> {
         let is_pod = place.kind == Kind::Pod;
         if is_pod && content.extent == Extent::Stored {
-            return Some(Forecast::stored(spec, self.env.rules(), None, None));
+            return Some(Forecast::stored(spec, self.env.rules()));
         }
         let operation = if is_pod { Operation::Update } else { Operation::Template };
         let (accepted, settled) = (is_pod && outcome != Outcome::Denied, !template.guessed);

@@ -6,11 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::objects::{Binding, Tracker};
-use crate::body::{self, PodStatus};
+use crate::body::PodStatus;
 use crate::context::RequestContext;
 use crate::deletions::KEPT_FOR;
+use crate::json;
 use crate::kind::Kind;
 use crate::metadata::Header;
+use crate::need::writes_spec;
 use crate::object::Place;
 use crate::observation::Evidence;
 
@@ -40,9 +42,8 @@ impl Tracker<'_> {
 
     /// A create, update or patch.
     fn write_spec(&mut self, cx: &mut RequestContext<'_>, place: Place<'_>) -> Result<(), Misfit> {
-        let (request, event) = (cx.request, cx.request.event);
-        // A lost race for a resource version says nothing about the spec, and nor does a write to nothing.
-        if event.verb != Verb::Create && matches!(event.code, 404 | 409) && request.barred.is_none() {
+        let request = cx.request;
+        if !writes_spec(request.event) && request.barred.is_none() {
             return Ok(());
         }
         let draft = self.drafter(request, place).draft()?;
@@ -63,7 +64,8 @@ impl Tracker<'_> {
         let (text, side) = request
             .response()
             .map_or((event.request.as_deref(), "requestObject"), |text| (Some(text), "responseObject"));
-        let body = text.map(body::tree).transpose().map_err(|misfit| misfit.within(side))?;
+        let body =
+            text.map(|text| json::tree(text).map(Value::from)).transpose().map_err(|misfit| misfit.within(side))?;
         let replicas = body.and_then(|body| match &body {
             Value::Array(operations) => operations.iter().rfind(|it| it["path"] == "/spec/replicas")?["value"].as_i64(),
             // A whole Scale leaves out 0.
@@ -92,7 +94,7 @@ impl Tracker<'_> {
             target: Header,
         }
         let request = cx.request;
-        let body = request.event.request.as_deref().map(body::read::<Body>).transpose();
+        let body = request.event.request.as_deref().map(json::read::<Body>).transpose();
         let Body { metadata, target } = body.map_err(|misfit| misfit.within("requestObject"))?.unwrap_or_default();
         if self.objects.get(place).is_some_and(|pod| !pod.content.is_other_than(&metadata.uid)) {
             self.schedule(cx, place, &request.cause, target.name);
@@ -112,7 +114,7 @@ impl Tracker<'_> {
             && self.could_learn_from(request, place.kind)
         {
             let drafter = self.drafter(request, place);
-            let mut draft = drafter.stored(&drafter.body(text).map_err(|misfit| misfit.within(side))?);
+            let mut draft = drafter.stored(&*drafter.body(text).map_err(|misfit| misfit.within(side))?);
             if event.response.is_none() {
                 (draft.evidence, draft.content.resource_version) = (Evidence::Reconstructed, None);
             }

@@ -1,0 +1,55 @@
+//! Which of the predicted changes a stored pod bears out. A plug-in can be off, and a known LimitRange can lose.
+
+use super::{Mutation, Prediction, Source};
+use crate::{Outline, Quantity, Sizing, Tree};
+
+/// The fields of a PodSpec that the built-in plug-ins fill or add to.
+const FIELDS: [&str; 9] = [
+    "imagePullSecrets",
+    "nodeSelector",
+    "overhead",
+    "preemptionPolicy",
+    "priority",
+    "priorityClassName",
+    "serviceAccountName",
+    "tolerations",
+    "volumes",
+];
+
+/// For each of those that a spec has, how many items are in it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Filled([Option<usize>; FIELDS.len()]);
+
+impl Filled {
+    pub(crate) fn of(spec: &Tree<'_>) -> Self {
+        Self(FIELDS.map(|field| spec.get(field).map(|value| value.items().len())))
+    }
+
+    fn items(&self, field: &str) -> Option<usize> {
+        self.0[FIELDS.iter().position(|known| *known == field)?]
+    }
+}
+
+impl Prediction<'_> {
+    /// The changes that the pod shows as the server `stored` it.
+    pub fn confirmed(mut self, stored: &Outline) -> Vec<Mutation> {
+        let matching = self.candidates.iter().position(|candidate| candidate.stored == stored.sizing);
+        let mut best = self.candidates.swap_remove(matching.unwrap_or(0));
+        best.mutations.retain(|Mutation { source, container, field, .. }| match (source, container) {
+            (Source::Webhook, _) => true,
+            (Source::LimitRange, _) => {
+                matching.is_some() || amount(&best.stored, field) == amount(&stored.sizing, field)
+            }
+            (_, Some(_)) => stored.has_token && stored.filled.items("volumes").is_some(),
+            (_, None) => stored.filled.items(field) >= Some(self.pod["spec"][field].items().len()),
+        });
+        best.mutations
+    }
+}
+
+fn amount(sizing: &Sizing, field: &str) -> Option<Quantity> {
+    sizing.containers.iter().find_map(|container| {
+        let mut amounts = container.resources.iter();
+        amounts.find(|(side, name, _)| container.amount_field(*side, name) == field).map(|(.., amount)| amount)
+    })
+}

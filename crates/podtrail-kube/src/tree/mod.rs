@@ -1,0 +1,194 @@
+//! JSON that can be changed, and borrows its strings from the text that it was parsed from.
+//!
+//! Every new PodSpec is parsed, defaulted and written once. As a [`Value`] it would take an allocation for each string
+//! and a hash table for each object, which costs several times as much as that work itself.
+
+mod convert;
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::ops::Index;
+
+use serde_json::{Number, Value};
+
+/// Any JSON value. Parse one with serde.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Tree<'a> {
+    /// `null`.
+    #[default]
+    Null,
+    /// `true` or `false`.
+    Flag(bool),
+    /// A number.
+    Number(Number),
+    /// A string.
+    Text(Cow<'a, str>),
+    /// An array.
+    List(Vec<Self>),
+    /// An object.
+    Object(Fields<'a>),
+}
+
+/// An object's members, in the order of their keys.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fields<'a>(Vec<(Cow<'a, str>, Tree<'a>)>);
+
+/// As strings compare. Most keys differ in their first byte, which spares a call.
+fn compare(a: &str, b: &str) -> Ordering {
+    a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))
+}
+
+impl<'a> Fields<'a> {
+    /// Of members with one key, the last stays.
+    fn sorted(mut members: Vec<(Cow<'a, str>, Tree<'a>)>) -> Self {
+        members.sort_by(|(a, _), (b, _)| compare(a, b));
+        members.dedup_by(|later, kept| (later.0 == kept.0).then(|| std::mem::swap(later, kept)).is_some());
+        Self(members)
+    }
+
+    fn search(&self, key: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(known, _)| compare(known, key))
+    }
+
+    #[inline]
+    fn position(&self, key: &str) -> Option<usize> {
+        if self.0.len() > 32 { self.search(key).ok() } else { self.0.iter().position(|(known, _)| known == key) }
+    }
+
+    /// Each key and its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Tree<'a>)> {
+        self.0.iter().map(|(key, field)| (&**key, field))
+    }
+
+    /// Each key and its value, to be changed.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut Tree<'a>)> {
+        self.0.iter_mut().map(|(key, field)| (&**key, field))
+    }
+
+    /// Keeps the members that `keep` accepts.
+    pub fn retain(&mut self, mut keep: impl FnMut(&str, &mut Tree<'a>) -> bool) {
+        self.0.retain_mut(|(key, field)| keep(key, field));
+    }
+
+    /// The value of `key`, which is `default` if it had none.
+    pub(crate) fn entry(&mut self, key: Cow<'a, str>, default: impl FnOnce() -> Tree<'a>) -> &mut Tree<'a> {
+        let place = self.position(&key).unwrap_or_else(|| {
+            let (Ok(place) | Err(place)) = self.search(&key);
+            self.0.insert(place, (key, default()));
+            place
+        });
+        &mut self.0[place].1
+    }
+}
+
+impl<'a> Tree<'a> {
+    /// An object that has these members.
+    pub fn object<const N: usize>(members: [(&'a str, Self); N]) -> Self {
+        members.into_iter().collect()
+    }
+
+    /// Changes a [`Value`] as a tree. Its keys come back sorted.
+    pub fn edit(value: &mut Value, change: impl FnOnce(&mut Tree<'_>)) {
+        let mut tree = Tree::from(&*value);
+        change(&mut tree);
+        *value = tree.into();
+    }
+
+    /// As compact JSON text.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a string takes any JSON")
+    }
+
+    /// Whether it is an object.
+    pub fn is_object(&self) -> bool {
+        matches!(self, Self::Object(_))
+    }
+
+    /// The string, if it is one.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// An array's items. Anything else has none.
+    pub fn items(&self) -> &[Self] {
+        if let Self::List(items) = self { items } else { &[] }
+    }
+
+    /// An object's members. Anything else has none.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Self)> {
+        let members = if let Self::Object(fields) = self { &fields.0[..] } else { &[] };
+        members.iter().map(|(key, field)| (&**key, field))
+    }
+
+    /// The value of an object's member.
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Object(fields) = self else { return None };
+        fields.position(key).map(|place| &fields.0[place].1)
+    }
+
+    /// The same, to be changed.
+    #[inline]
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Self::Object(fields) = self else { return None };
+        fields.position(key).map(|place| &mut fields.0[place].1)
+    }
+
+    /// The items of the list at `key` that are objects.
+    #[inline]
+    pub fn objects(&mut self, key: &str) -> impl Iterator<Item = &mut Self> + use<'_, 'a> {
+        let items = if let Some(Self::List(items)) = self.get_mut(key) { &mut items[..] } else { &mut [] };
+        items.iter_mut().filter(|item| item.is_object())
+    }
+
+    /// Takes a member out of an object.
+    pub fn remove(&mut self, key: &str) -> Option<Self> {
+        let Self::Object(fields) = self else { return None };
+        fields.position(key).map(|place| fields.0.remove(place).1)
+    }
+
+    /// Gives an object a member, unless it has that key. Anything else stays as it is.
+    #[inline]
+    pub(crate) fn fill(&mut self, key: &'a str, default: impl Into<Self>) {
+        if let Self::Object(fields) = self {
+            fields.entry(key.into(), || default.into());
+        }
+    }
+
+    /// Gives an object a member, in place of any that has that key.
+    pub(crate) fn set(&mut self, key: &'a str, value: impl Into<Self>) {
+        if let Self::Object(fields) = self {
+            *fields.entry(key.into(), Self::default) = value.into();
+        }
+    }
+
+    /// Removes the members that are null, which means "absent" to a server.
+    pub fn drop_nulls(&mut self) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(Self::drop_nulls),
+            Self::Object(fields) => fields.retain(|_, field| {
+                if matches!(field, Self::List(_) | Self::Object(_)) {
+                    field.drop_nulls();
+                }
+                !matches!(field, Self::Null)
+            }),
+            _ => {}
+        }
+    }
+}
+
+impl<'a> FromIterator<(&'a str, Self)> for Tree<'a> {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Self)>>(members: I) -> Self {
+        Self::Object(Fields::sorted(members.into_iter().map(|(key, field)| (key.into(), field)).collect()))
+    }
+}
+
+impl Index<&str> for Tree<'_> {
+    type Output = Self;
+
+    /// Null if there is no such member.
+    #[inline]
+    fn index(&self, key: &str) -> &Self {
+        self.get(key).unwrap_or(&Tree::Null)
+    }
+}
