@@ -10,6 +10,7 @@ mod rows;
 mod sink;
 mod summary;
 mod terminal;
+mod threads;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;

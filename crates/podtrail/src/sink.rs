@@ -19,6 +19,7 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use crate::pipeline::Run;
+use crate::threads::Threads;
 
 /// Rows go to the encoder in batches of about this size.
 const BATCH_BYTES: usize = 1 << 20;
@@ -153,7 +154,7 @@ impl Sink {
     }
 
     /// Gives the shard a source's next entries: whole messages, which name the cluster `header`.
-    pub(crate) fn push(&mut self, source: SourceId, header: Option<&str>, entries: Vec<Entry>) -> anyhow::Result<()> {
+    pub(crate) fn order(&mut self, source: SourceId, header: Option<&str>, entries: Vec<Entry>) -> anyhow::Result<()> {
         if !self.inheritance.state.is_empty() {
             for cluster in self.shard.unmet_clusters(source, header, &entries) {
                 let adopted = unpack_state(&self.inheritance.state).and_then(|state| self.shard.adopt(&cluster, state));
@@ -161,7 +162,19 @@ impl Sink {
                 self.shard.recheck(false);
             }
         }
-        self.shard.push(source, header, entries);
+        self.shard.order(source, header, entries);
+        Ok(())
+    }
+
+    /// [`Self::order`], and applies what is due on this thread.
+    pub(crate) fn push(&mut self, source: SourceId, header: Option<&str>, entries: Vec<Entry>) -> anyhow::Result<()> {
+        self.order(source, header, entries)?;
+        self.apply(&Threads::default())
+    }
+
+    /// Applies the events that are due, those of different clusters side by side.
+    pub(crate) fn apply(&mut self, threads: &Threads) -> anyhow::Result<()> {
+        self.shard.apply_due_in(threads.count(), |jobs| threads.run_all(jobs));
         let rows = if self.shard.row_bytes() >= BATCH_BYTES { self.shard.take_rows() } else { Vec::new() };
         self.encode(rows)
     }

@@ -49,14 +49,14 @@ impl Judge {
     /// Does something to the state, and records what comes of it.
     pub(crate) fn record<T>(
         &mut self,
-        output: &mut Output,
+        output: &mut Output<'_>,
         change: impl FnOnce(&mut Cluster, &mut dyn Observer) -> T,
     ) -> T {
         change(&mut self.state, &mut self.recorder.observer(output))
     }
 
     /// Judges every live object by today's rules, which then count as the cluster's.
-    pub(crate) fn recheck(&mut self, output: &mut Output) {
+    pub(crate) fn recheck(&mut self, output: &mut Output<'_>) {
         let rules = self.recorder.rules.clone();
         self.recorder.saved.rules = Some(rules.clone());
         if let Some(time) = self.state.latest_time() {

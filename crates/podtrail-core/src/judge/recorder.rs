@@ -1,6 +1,6 @@
 //! Runs the checks on each observation, and decides which rows are news.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use podtrail_audit::Micros;
 use podtrail_checks::{Checker, Finding};
@@ -16,11 +16,14 @@ use crate::tables::Rows;
 /// that did not run then are still open, so the next recheck must write a revision whatever it finds.
 const OTHER_RULES: u64 = u64::MAX;
 
-/// The rows that have not been taken yet, and a tally of all so far.
-#[derive(Default)]
-pub(crate) struct Output {
-    pub(crate) rows: Rows,
-    pub(crate) tally: Tally,
+/// Where a cluster's rows go, and the tally that it shares with the clusters that are applied beside it.
+pub(crate) struct Output<'a> {
+    pub(crate) rows: &'a mut Rows,
+    pub(crate) tally: &'a Mutex<Tally>,
+}
+
+fn lock(tally: &Mutex<Tally>) -> MutexGuard<'_, Tally> {
+    tally.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What one cluster's rows are made with.
@@ -60,24 +63,24 @@ impl Recorder {
         self.saved.rules.as_ref() != Some(&self.rules)
     }
 
-    pub(super) fn observer<'a>(&'a mut self, output: &'a mut Output) -> impl Observer + 'a {
-        Recording { recorder: self, output }
+    pub(super) fn observer<'a>(&'a mut self, output: &'a mut Output<'_>) -> impl Observer + 'a {
+        Recording { recorder: self, output: Output { rows: output.rows, tally: output.tally } }
     }
 }
 
 struct Recording<'a> {
     recorder: &'a mut Recorder,
-    output: &'a mut Output,
+    output: Output<'a>,
 }
 
 impl Observer for Recording<'_> {
     fn observe(&mut self, seen: &Observation<'_>, known: &[u64]) -> Vec<u64> {
         let has_other_rules = seen.revision.is_some() && self.recorder.has_other_rules();
         let Recorder { cluster, checker, settings, saved, is_continued, .. } = &mut *self.recorder;
-        let mut writer = RowWriter { cluster, seen, rows: &mut self.output.rows };
+        let mut writer = RowWriter { cluster, seen, rows: self.output.rows };
         if let Some(refusal) = seen.request.and_then(|request| request.refusal()) {
             writer.refusal(&refusal);
-            self.output.tally.refusals += 1;
+            lock(self.output.tally).refusals += 1;
         }
         if let Some(change) = seen.namespace_change {
             writer.namespace_revision(change);
@@ -102,7 +105,7 @@ impl Observer for Recording<'_> {
         let id = hash(seen.cause.key, &[resource, namespace, name, change.map_or("", Change::as_str)]);
         if let Some(revision) = &seen.revision {
             writer.revision(revision, id, checker);
-            self.output.tally.revisions += 1;
+            lock(self.output.tally).revisions += 1;
         }
         for (finding, fingerprint) in findings.iter().zip(fingerprints) {
             let is_new = fingerprint.is_none_or(|fingerprint| known.binary_search(&fingerprint).is_err());
@@ -112,14 +115,14 @@ impl Observer for Recording<'_> {
                 writer.finding(finding, id, exception, saved.pass);
                 let may_be_older =
                     !is_new || (*is_continued && seen.object.workload_name != name && resource == "pods");
-                self.output.tally.count(cluster, seen, finding, exception.is_some(), may_be_older);
+                lock(self.output.tally).count(cluster, seen, finding, exception.is_some(), may_be_older);
             }
         }
         found
     }
 
     fn miss(&mut self, gap: Gap) {
-        *self.output.tally.gaps.entry(gap).or_default() += 1;
+        *lock(self.output.tally).gaps.entry(gap).or_default() += 1;
     }
 
     fn deleted(&mut self, deletion: &Deletion) {

@@ -1,7 +1,7 @@
 //! Reading back what a shard has committed.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef, TimestampMicrosecondType};
@@ -23,6 +23,26 @@ pub trait Archive: Send {
         schema: &SchemaRef,
         each: &mut dyn FnMut(&RecordBatch),
     ) -> Result<(), ArchiveError>;
+}
+
+/// An archive that clusters read in turn, and why it could not be read. The events that needed it are lost to the shard.
+pub(super) struct SharedArchive(Mutex<(Box<dyn Archive>, Option<ArchiveError>)>);
+
+impl SharedArchive {
+    pub(super) fn new(archive: Box<dyn Archive>) -> Self {
+        Self(Mutex::new((archive, None)))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, (Box<dyn Archive>, Option<ArchiveError>)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads from it, unless it has failed.
+    pub(super) fn read(&self, read: impl FnOnce(&dyn Archive) -> Result<(), ArchiveError>) {
+        if let (archive, failure @ None) = &mut *self.lock() {
+            *failure = read(&**archive).err();
+        }
+    }
 }
 
 /// One row that was read back. Its columns are `time`, `cluster` and those that were asked for.

@@ -1,5 +1,7 @@
 //! An event between its source and its judge.
 
+use std::cmp::Ordering;
+
 use podtrail_audit::{Event, Micros, Stage};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -43,3 +45,42 @@ fn duplicate_key(cluster: &str, event: &Event) -> u128 {
     let [received, time, length] = [event.received, event.time, cluster.len() as i64].map(i64::to_le_bytes);
     xxh3_128(&[&[stage][..], &received, &time, &length, cluster.as_bytes(), event.audit_id.as_bytes()].concat())
 }
+
+/// An event that waits for its turn.
+pub(super) struct Held {
+    /// The event's time, or its neighbour's if its own is not believed.
+    pub(super) order: Micros,
+    pub(super) key: u128,
+    pub(super) event: Box<Event>,
+    pub(super) bytes: usize,
+    pub(super) source: SourceId,
+    pub(super) position: u64,
+}
+
+impl Held {
+    /// Of two copies of an event, the one that kept its bodies comes first.
+    fn rank(&self) -> (Micros, &str, u128, bool, SourceId, u64) {
+        (self.order, &self.event.audit_id, self.key, self.event.truncated, self.source, self.position)
+    }
+}
+
+impl Ord for Held {
+    /// Reversed, since a heap gives its greatest first.
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.order.cmp(&self.order).then_with(|| other.rank().cmp(&self.rank()))
+    }
+}
+
+impl PartialOrd for Held {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Held {
+    fn eq(&self, other: &Self) -> bool {
+        self.rank() == other.rank()
+    }
+}
+
+impl Eq for Held {}

@@ -1,18 +1,18 @@
 //! One cluster's events between their sources and its judge: held back, put in order, and believed or not.
 
-use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use podtrail_audit::{Event, Micros, Reject};
+use podtrail_audit::Micros;
 use serde::{Deserialize, Serialize};
 
-use super::arrival::{Arrival, SourceId};
+use super::arrival::{Arrival, Held, SourceId};
 use super::context::Context;
 use super::jumps::Jump;
 use super::keys::WINDOW;
 use super::log::ClusterLog;
 use super::merge::{Merge, Moved};
+use super::steps::Step;
 use super::time::{GAP, MINUTE, Track, UNKNOWN};
 use crate::tables::DAY;
 
@@ -49,16 +49,6 @@ pub(super) struct ClusterQueue {
     seen: Micros,
     /// The shard's elapsed time when the cluster was last heard of.
     heard: Micros,
-}
-
-struct Held {
-    /// The event's time, or its neighbour's if its own is not believed.
-    order: Micros,
-    key: u128,
-    event: Box<Event>,
-    bytes: usize,
-    source: SourceId,
-    position: u64,
 }
 
 impl ClusterQueue {
@@ -133,7 +123,7 @@ impl ClusterQueue {
             let is_confirmed =
                 follows || (is_first && self.ahead.has_pair(DAY)) || self.ahead.is_confirmed(merge.max_disorder());
             return if is_confirmed {
-                self.jump_ahead(if is_first || follows { time - DAY } else { UNKNOWN }, merge, context)
+                self.jump_ahead(if is_first || follows { time - DAY } else { UNKNOWN }, context)
             } else {
                 Vec::new()
             };
@@ -154,10 +144,10 @@ impl ClusterQueue {
         // Another source may just be further on, unless it has stopped at a time that no log would reach.
         let is_absurd = self.ahead.span().is_some_and(|(first, _)| first - time > DAY);
         for wrong in self.ahead.take(|from| from == source || (is_absurd && merge.is_resting(from))) {
-            self.hold(wrong, time, merge, context);
+            self.hold(wrong, time, context);
         }
         for late in self.behind.take(|from| from == source || merge.is_resting(from)) {
-            self.hold_late(late, merge, context);
+            self.hold_late(late, context);
         }
         self.times.unconfirmed = None;
         *moved = self.believe(arrival, merge, context).max(*moved);
@@ -166,10 +156,10 @@ impl ClusterQueue {
     }
 
     /// Goes on from the first arrival of a jump that is not before `from`. Gives them, to be weighed again.
-    fn jump_ahead(&mut self, from: Micros, merge: &Merge, context: &mut Context) -> Vec<Arrival> {
+    fn jump_ahead(&mut self, from: Micros, context: &mut Context) -> Vec<Arrival> {
         let mut arrivals = self.ahead.take(|_| true);
         for wrong in arrivals.drain(..arrivals.partition_point(|arrival| arrival.time < from)).collect::<Vec<_>>() {
-            self.hold(wrong, from, merge, context);
+            self.hold(wrong, from, context);
         }
         self.times.latest = arrivals.first().map_or(self.times.latest, |first| first.time);
         self.times.unconfirmed = None;
@@ -181,14 +171,14 @@ impl ClusterQueue {
         let mut arrivals = self.behind.take(|_| true);
         let from = arrivals.get(arrivals.len() / 2).map_or(UNKNOWN, |middle| middle.time - DAY);
         for late in arrivals.drain(..arrivals.partition_point(|arrival| arrival.time < from)).collect::<Vec<_>>() {
-            self.hold_late(late, merge, context);
+            self.hold_late(late, context);
         }
         if let Some(&Arrival { time, .. }) = arrivals.first() {
             (self.times.clock, self.times.latest) = (time, time);
             arrivals.iter().for_each(|arrival| merge.rewind(arrival.source, self.index, time));
             self.log.coverage.begin_run();
-            self.log.judge.state.rewind(time - 1);
-            self.log.advance(time, context);
+            self.log.due.push(Step::Rewind(time - 1));
+            self.log.advance(time);
         }
         arrivals
     }
@@ -212,28 +202,28 @@ impl ClusterQueue {
         if time >= self.times.earliest || self.times.clock != UNKNOWN {
             self.log.coverage.note(time, arrival.event.as_deref());
         }
-        self.hold(arrival, time, merge, context);
+        self.hold(arrival, time, context);
         moved
     }
 
     /// Holds an event back until `order` is released.
-    fn hold(&mut self, arrival: Arrival, order: Micros, merge: &Merge, context: &mut Context) {
+    fn hold(&mut self, arrival: Arrival, order: Micros, context: &mut Context) {
         let Arrival { source, position, event: Some(event), key, .. } = arrival else { return };
         let held = Held { order, key, bytes: event.size(), event, source, position };
         if order < self.times.clock {
-            return self.apply(&held, merge, context);
+            return self.apply(held, context);
         }
         context.held_bytes += held.bytes;
         self.held.push(held);
     }
 
     /// Applies an event whose turn has passed.
-    fn hold_late(&mut self, arrival: Arrival, merge: &Merge, context: &mut Context) {
+    fn hold_late(&mut self, arrival: Arrival, context: &mut Context) {
         let time = arrival.time;
         if self.log.coverage.is_near(time) {
             self.log.coverage.note(time, arrival.event.as_deref());
         }
-        self.hold(arrival, time, merge, context);
+        self.hold(arrival, time, context);
     }
 
     /// Applies the events that no source can still precede, and moves the clock as far as the log has come.
@@ -247,19 +237,19 @@ impl ClusterQueue {
             return;
         }
         while self.held.peek().is_some_and(|next| next.order <= bound) {
-            self.release_one(merge, context);
+            self.release_one(context);
         }
-        self.advance(bound, context);
+        self.advance(bound);
     }
 
     /// Applies the earliest event that is held back, if there is one.
-    pub(super) fn release_one(&mut self, merge: &Merge, context: &mut Context) -> bool {
+    pub(super) fn release_one(&mut self, context: &mut Context) -> bool {
         let Some(held) = self.held.pop() else { return false };
         context.held_bytes -= held.bytes;
         // It can have been held back since before the clock went back.
         self.times.latest = self.times.latest.max(held.order);
-        self.advance(held.order, context);
-        self.apply(&held, merge, context);
+        self.advance(held.order);
+        self.apply(held, context);
         true
     }
 
@@ -267,54 +257,50 @@ impl ClusterQueue {
     pub(super) fn flush(&mut self, fallback: Micros, merge: &mut Merge, context: &mut Context) {
         let mut queue = if self.behind.has_pair(DAY) { self.jump_back(merge, context) } else { Vec::new() };
         for late in self.behind.take(|_| true) {
-            self.hold_late(late, merge, context);
+            self.hold_late(late, context);
         }
         // Where the whole input lies ahead, nothing in it speaks against the jump.
         let is_alone = !self.has_events() && self.ahead.has_pair(DAY);
-        queue.extend(if is_alone { self.jump_ahead(UNKNOWN, merge, context) } else { self.ahead.take(|_| true) });
+        queue.extend(if is_alone { self.jump_ahead(UNKNOWN, context) } else { self.ahead.take(|_| true) });
         queue.sort_by_key(|arrival| (arrival.time, arrival.key));
         let is_near = |latest: Micros, time: Micros| latest != UNKNOWN && time - latest <= PAUSE;
         let mut queue = queue.into_iter().peekable();
         while let Some(arrival) = queue.next_if(|arrival| is_near(self.times.latest, arrival.time)) {
             self.believe(arrival, merge, context);
         }
-        while self.release_one(merge, context) {}
-        self.advance(self.times.latest, context);
+        while self.release_one(context) {}
+        self.advance(self.times.latest);
         for Arrival { source, position, time, event, key } in queue {
             self.times.unconfirmed = Some(time);
             event.into_iter().for_each(|event| {
-                self.apply(&Held { order: time, key, event, bytes: 0, source, position }, merge, context)
+                self.apply(Held { order: time, key, bytes: event.size(), event, source, position }, context)
             });
         }
-        self.log.settle(fallback, context);
+        self.log.due.push(Step::Settle(fallback));
     }
 
-    fn advance(&mut self, now: Micros, context: &mut Context) {
+    fn advance(&mut self, now: Micros) {
         // The judge first hears of a time that does not depend on how the events were batched.
         if self.times.clock == UNKNOWN && self.times.latest != UNKNOWN {
             self.times.clock = self.times.earliest;
-            self.log.advance(self.times.clock, context);
+            self.log.advance(self.times.clock);
         }
         if now > self.times.clock {
             if now.div_euclid(MINUTE) != self.times.clock.div_euclid(MINUTE) {
                 self.log.keys.expire(now);
             }
             self.times.clock = now;
-            self.log.advance(now, context);
+            self.log.advance(now);
         }
     }
 
-    fn apply(&mut self, held: &Held, merge: &Merge, context: &mut Context) {
+    fn apply(&mut self, held: Held, context: &mut Context) {
         let (time, clock) = (held.event.time, self.times.clock);
         if self.log.is_repeat(&held.event, held.key, clock, context) {
             return;
         }
         context.counts.late += u64::from(time < clock);
-        if let Err(error) = self.log.apply(&held.event, held.key, context) {
-            let reject = Reject { reason: error.to_string(), raw: None };
-            context.counts.rejected += 1;
-            context.output.rows.reject(time, &self.log.name, merge[held.source].name(), held.position, &reject);
-        }
+        self.log.apply(held, context);
     }
 
     /// Records that a replay has applied all that it read before the clock.
@@ -328,31 +314,3 @@ impl ClusterQueue {
         self.covered = if has_archive { times.earliest } else { UNKNOWN }..times.replayed.saturating_sub(WINDOW);
     }
 }
-
-impl Held {
-    /// Of two copies of an event, the one that kept its bodies comes first.
-    fn rank(&self) -> (Micros, &str, u128, bool, SourceId, u64) {
-        (self.order, &self.event.audit_id, self.key, self.event.truncated, self.source, self.position)
-    }
-}
-
-impl Ord for Held {
-    /// Reversed, since a heap gives its greatest first.
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.order.cmp(&self.order).then_with(|| other.rank().cmp(&self.rank()))
-    }
-}
-
-impl PartialOrd for Held {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Held {
-    fn eq(&self, other: &Self) -> bool {
-        self.rank() == other.rank()
-    }
-}
-
-impl Eq for Held {}

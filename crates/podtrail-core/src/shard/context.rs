@@ -1,29 +1,35 @@
 //! What the clusters of a shard share.
 
-use super::archive::{Archive, ArchiveError};
+use std::sync::{Mutex, PoisonError};
+
+use super::archive::SharedArchive;
 use super::counts::Counts;
 use crate::judge::Output;
+use crate::judge::api::Tally;
+use crate::tables::Rows;
 
 pub(super) const DEFAULT_CLUSTER: &str = "default";
 
 #[derive(Default)]
 pub(super) struct Context {
-    pub(super) output: Output,
+    pub(super) rows: Rows,
+    pub(super) tally: Tally,
     pub(super) counts: Counts,
     /// The size of the events that are held back.
     pub(super) held_bytes: usize,
-    pub(super) archive: Option<Box<dyn Archive>>,
-    /// Why the archive could not be read. The events that needed it are lost to this shard.
-    pub(super) failure: Option<ArchiveError>,
+    /// The size of those that are due, and have yet to be applied.
+    pub(super) due_bytes: usize,
+    pub(super) archive: Option<SharedArchive>,
     /// Whether each cluster notes the events that it skips.
     pub(super) notes_skipped: bool,
 }
 
 impl Context {
-    /// Reads from the archive, if there is one that has not failed.
-    pub(super) fn read(&mut self, read: impl FnOnce(&dyn Archive) -> Result<(), ArchiveError>) {
-        if let (Some(archive), None) = (&self.archive, &self.failure) {
-            self.failure = read(&**archive).err();
-        }
+    /// Lends out what judges write to and read from.
+    pub(super) fn lend<T>(&mut self, work: impl FnOnce(&mut Output<'_>, Option<&SharedArchive>) -> T) -> T {
+        let tally = Mutex::new(std::mem::take(&mut self.tally));
+        let result = work(&mut Output { rows: &mut self.rows, tally: &tally }, self.archive.as_ref());
+        self.tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+        result
     }
 }

@@ -47,7 +47,7 @@ impl Default for Keys {
 
 impl Keys {
     /// Whether the event has been applied.
-    pub(super) fn contains(&mut self, (time, key): Key, cluster: &str, clock: Micros, context: &mut Context) -> bool {
+    pub(super) fn contains(&mut self, (time, key): Key, cluster: &str, clock: Micros, context: &Context) -> bool {
         self.recent.contains(&key)
             || (time < self.recent_from && self.day(time, cluster, clock, context).contains(&key))
     }
@@ -71,7 +71,7 @@ impl Keys {
         }
     }
 
-    fn day(&mut self, time: Micros, cluster: &str, clock: Micros, context: &mut Context) -> &HashSet<u64> {
+    fn day(&mut self, time: Micros, cluster: &str, clock: Micros, context: &Context) -> &HashSet<u64> {
         let day = time.div_euclid(DAY);
         let keys = match self.days.iter().position(|(read, ..)| *read == day) {
             Some(index) => self.days.remove(index).2,
@@ -81,7 +81,9 @@ impl Keys {
                 let mut take = |bytes: &[u8]| keys.extend(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
                 take(self.uncommitted.get(&day).map_or(&[], Vec::as_slice));
                 let (table, days) = ((Table::Applied, &["keys"][..]), date(time)..=date(time));
-                context.read(|archive| read_rows(archive, table, cluster, days, |row| take(row.bytes("keys"))));
+                if let Some(archive) = &context.archive {
+                    archive.read(|archive| read_rows(archive, table, cluster, days, |row| take(row.bytes("keys"))));
+                }
                 keys
             }
         };

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use podtrail_audit::{Event, Micros};
 use podtrail_checks::Severity;
-use podtrail_state::{Deletion, Error};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::archive::{Archive, ArchiveError, read_rows};
+use super::arrival::Held;
 use super::context::Context;
 use super::coverage::Coverage;
 use super::keys::Keys;
+use super::steps::{Due, Step};
 use crate::judge::Judge;
 use crate::judge::api::{Settings, Subject};
 use crate::tables::{DAY, DeletionRow, Formatted, Table, Time, date};
@@ -21,6 +22,8 @@ use crate::tables::{DAY, DeletionRow, Formatted, Table, Time, date};
 pub(super) struct ClusterLog {
     pub(super) name: Arc<str>,
     pub(super) judge: Judge,
+    /// What the judge has yet to do.
+    pub(super) due: Due,
     pub(super) keys: Keys,
     pub(super) coverage: Coverage,
     /// Whether the state has changed since it was saved, other than by the clock.
@@ -33,15 +36,13 @@ impl ClusterLog {
     pub(super) fn new(name: Arc<str>, settings: &Arc<Settings>, context: &Context) -> Self {
         let mut judge = Judge::new(&name, settings);
         judge.recorder.deletions = context.archive.as_ref().map(|_| Vec::new());
-        let (keys, coverage, skipped) = Default::default();
-        Self { name, judge, keys, coverage, is_changed: false, skipped }
+        let (due, keys, coverage, skipped) = Default::default();
+        Self { name, judge, due, keys, coverage, is_changed: false, skipped }
     }
 
     /// Moves the state's clock forward.
-    pub(super) fn advance(&mut self, now: Micros, context: &mut Context) {
-        self.recall_deletions(now, context);
-        self.judge.state.set_unbroken_since(self.coverage.unbroken_since(now).unwrap_or(Micros::MIN));
-        self.judge.record(&mut context.output, |state, observer| state.advance(now, observer));
+    pub(super) fn advance(&mut self, now: Micros) {
+        self.due.push(Step::Advance { now, unbroken_since: self.coverage.unbroken_since(now).unwrap_or(Micros::MIN) });
     }
 
     /// Whether the event has been applied before. If so, it is counted.
@@ -61,49 +62,17 @@ impl ClusterLog {
         }
     }
 
-    /// Applies an event that is new.
-    pub(super) fn apply(&mut self, event: &Event, key: u128, context: &mut Context) -> Result<(), Error> {
-        self.keys.insert((event.time, key as u64), context);
+    /// Makes an event that is new due.
+    pub(super) fn apply(&mut self, held: Held, context: &mut Context) {
+        self.keys.insert((held.event.time, held.key as u64), context);
         self.is_changed = true;
-        self.recall_deletions(event.time, context);
-        self.judge.record(&mut context.output, |state, observer| state.apply_event(event, key, observer))
-    }
-
-    /// Says that the input has ended for now. `fallback` dates a snapshot that nothing else does.
-    pub(super) fn settle(&mut self, fallback: Micros, context: &mut Context) {
-        self.recall_deletions(Micros::MAX, context);
-        self.is_changed |= self.judge.record(&mut context.output, |state, observer| state.settle(fallback, observer));
-    }
-
-    /// Gives the state the deletions that came after `time`, if it has forgotten them.
-    fn recall_deletions(&mut self, time: Micros, context: &mut Context) {
-        let Some(missing) = self.judge.state.missing_deletions(time) else { return };
-        let (from, days) = (missing.start.div_euclid(DAY) * DAY, date(missing.start)..=date(missing.end));
-        let mut deletions = self.judge.recorder.deletions.clone().unwrap_or_default();
-        let migrated = self.judge.state.migrated().filter(|migrated| from <= *migrated);
-        context.read(|archive| {
-            let mut damage = Ok(());
-            read_rows(archive, (Table::Deletions, &["deletion"]), &self.name, days.clone(), |row| {
-                match serde_json::from_str(row.text("deletion")) {
-                    Ok(deletion) => deletions.push(deletion),
-                    Err(error) => damage = Err(error),
-                }
-            })?;
-            let Some(migrated) = migrated else { return Ok(damage?) };
-            let columns = ["kind", "namespace", "name", "uid", "object_id", "change"];
-            read_rows(archive, (Table::Revisions, &columns), &self.name, *days.start()..=date(migrated), |row| {
-                let [kind, namespace, name, uid, id, change] = columns.map(|column| row.text(column));
-                let id = u128::from_str_radix(id, 16).ok().filter(|_| change == "deleted" && row.time() <= migrated);
-                deletions.extend(id.map(|id| Deletion::reported([kind, namespace, name, uid], id, row.time())));
-            })?;
-            Ok(damage?)
-        });
-        self.judge.state.recall(from, deletions);
+        context.due_bytes += held.bytes;
+        self.due.push(Step::Apply(held));
     }
 
     /// Appends the keys, deletions and spans since the last call.
     pub(super) fn commit(&mut self, context: &mut Context) {
-        let (cluster, rows) = (&*self.name, &mut context.output.rows);
+        let (cluster, rows) = (&*self.name, &mut context.rows);
         self.keys.commit(cluster, rows);
         for deletion in self.judge.recorder.deletions.iter_mut().flat_map(std::mem::take) {
             let json = serde_json::to_string(&deletion).expect("a deletion is plain data");

@@ -14,6 +14,7 @@ mod coverage;
 mod jumps;
 mod keys;
 mod source;
+mod steps;
 
 mod log;
 mod merge;
@@ -24,11 +25,13 @@ mod saved;
 
 mod sharding;
 
+mod applying;
 mod upkeep;
 
 pub(crate) use sharding::Shard;
 
 pub(crate) mod api {
+    pub use super::applying::Job;
     pub use super::archive::{Archive, ArchiveError};
     pub use super::arrival::SourceId;
     pub use super::counts::Counts;

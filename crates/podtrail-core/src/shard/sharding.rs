@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use podtrail_audit::{Entry, Record};
 
-use super::archive::{Archive, ArchiveError};
+use super::archive::{Archive, ArchiveError, SharedArchive};
 use super::arrival::{Arrival, SourceId};
 use super::cluster::ClusterQueue;
 use super::context::{Context, DEFAULT_CLUSTER};
@@ -53,7 +53,10 @@ impl Shard {
     /// A shard that applies each event once however late it comes, by what it has committed to `archive`. Commit what
     /// [`Self::take_last_rows`] gives with each state, unless there is a [`Self::take_failure`].
     pub fn with_archive(settings: Arc<Settings>, archive: Box<dyn Archive>) -> Self {
-        Self { context: Context { archive: Some(archive), ..Context::default() }, ..Self::new(settings) }
+        Self {
+            context: Context { archive: Some(SharedArchive::new(archive)), ..Context::default() },
+            ..Self::new(settings)
+        }
     }
 
     /// Adds a source. Nothing after its start is applied until it has caught up, or is idle or ended.
@@ -75,6 +78,13 @@ impl Shard {
     ///
     /// Entries that share a position must all be pushed before the next [`bookmark`](Self::bookmark) is taken.
     pub fn push(&mut self, source: SourceId, header: Option<&str>, entries: impl IntoIterator<Item = Entry>) {
+        self.order(source, header, entries);
+        self.apply_due();
+    }
+
+    /// The same, but leaves the events that are due for [`Self::apply_due_in`]. Until then they are in no row or tally.
+    /// Whatever else needs them applies them first.
+    pub fn order(&mut self, source: SourceId, header: Option<&str>, entries: impl IntoIterator<Item = Entry>) {
         self.merge.wake(source);
         let mut known: Option<(Option<Arc<str>>, usize)> = None;
         for Entry { position, cluster: envelope, record } in entries {
@@ -151,6 +161,7 @@ impl Shard {
     pub fn idle(&mut self, source: SourceId) {
         if self.merge.rest(source) {
             self.release_all();
+            self.apply_due();
         }
     }
 
@@ -171,6 +182,7 @@ impl Shard {
         for cluster in &mut self.clusters {
             cluster.flush(self.merge.latest().unwrap_or_default(), &mut self.merge, &mut self.context);
         }
+        self.apply_due();
         self.merge.date_rejects(&mut self.context);
     }
 
@@ -187,23 +199,24 @@ impl Shard {
 
     /// Roughly how many bytes of rows are waiting to be taken.
     pub fn row_bytes(&self) -> usize {
-        self.context.output.rows.bytes()
+        self.context.rows.bytes()
     }
 
     /// The rows made since the last call.
     pub fn take_rows(&mut self) -> Vec<Batch> {
-        self.context.output.rows.take()
+        self.context.rows.take()
     }
 
     /// The same, with the keys, deletions and spans that go with the state as it is now.
     pub fn take_last_rows(&mut self) -> Vec<Batch> {
+        self.apply_due();
         self.clusters.iter_mut().for_each(|cluster| cluster.log.commit(&mut self.context));
         self.take_rows()
     }
 
     /// Why the archive could not be read, if it could not. The shard must then be dropped, and not committed.
     pub fn take_failure(&mut self) -> Option<ArchiveError> {
-        self.context.failure.take()
+        self.context.archive.as_ref()?.lock().1.take()
     }
 
     /// What became of the records pushed so far.
@@ -213,7 +226,7 @@ impl Shard {
 
     /// What has been found so far.
     pub fn tally(&self) -> &Tally {
-        &self.context.output.tally
+        &self.context.tally
     }
 
     /// How many objects are in state.
@@ -266,7 +279,7 @@ impl Shard {
     fn make_room(&mut self) {
         while self.context.held_bytes > HELD_BYTES
             && let Some(cluster) = self.clusters.iter_mut().max_by_key(|cluster| cluster.held())
-            && cluster.release_one(&self.merge, &mut self.context)
+            && cluster.release_one(&mut self.context)
         {}
     }
 }

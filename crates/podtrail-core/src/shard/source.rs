@@ -199,7 +199,7 @@ impl OpenSource {
         let time = *self.time.get_or_insert(fallback.unwrap_or_default());
         for Undated { position, cluster, reject } in self.undated.drain(..) {
             let cluster = cluster.as_deref().or(self.cluster.as_deref()).unwrap_or(DEFAULT_CLUSTER);
-            context.output.rows.reject(time, cluster, &self.name, position, &reject);
+            context.rows.reject(time, cluster, &self.name, position, &reject);
         }
         self.undated_bytes = 0;
     }

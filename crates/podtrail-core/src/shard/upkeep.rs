@@ -9,6 +9,7 @@ use super::archive::ArchiveError;
 use super::cluster::ClusterQueue;
 use super::saved::{self, Heading, Progress};
 use super::sharding::Shard;
+use super::steps::Step;
 use super::time::UNKNOWN;
 use crate::tables::Batch;
 
@@ -50,24 +51,27 @@ impl Shard {
         let named = settings.clusters.iter().filter(|(_, own)| own.snapshot.is_some()).map(|(name, _)| &**name);
         for name in named.chain(unnamed) {
             let index = self.cluster_named(self.resolve(name).into());
-            self.clusters[index].log.settle(now, &mut self.context);
+            self.clusters[index].log.due.push(Step::Settle(now));
         }
+        self.apply_due();
     }
 
     /// Judges the live objects by today's rules: those of every cluster, or only where the rules were others.
     pub fn recheck(&mut self, every_cluster: bool) {
+        self.apply_due();
         let judges = self.clusters.iter_mut().map(|cluster| &mut cluster.log.judge);
         for judge in judges.filter(|judge| every_cluster || judge.recorder.has_other_rules()) {
-            judge.recheck(&mut self.context.output);
+            self.context.lend(|output, _| judge.recheck(output));
         }
     }
 
     /// Ends every object of a cluster that has been deleted. False if the shard does not have it.
     pub fn retire(&mut self, cluster: &str) -> bool {
+        self.apply_due();
         let Some(&index) = self.index_of.get(self.resolve(cluster)) else { return false };
         let log = &mut self.clusters[index].log;
         if let Some(time) = log.judge.state.latest_time() {
-            log.judge.record(&mut self.context.output, |state, observer| state.retire(time, observer));
+            self.context.lend(|output, _| log.judge.record(output, |state, observer| state.retire(time, observer)));
             log.is_changed = true;
         }
         true
@@ -76,17 +80,20 @@ impl Shard {
     /// Applies one event to a cluster as it is now, whatever the event's time, and gives its rows. It is for a shard
     /// that will not be committed.
     pub fn judge(&mut self, cluster: &str, event: &Event) -> Result<Vec<Batch>, podtrail_state::Error> {
+        self.apply_due();
         let index = self.cluster_named(self.resolve(cluster).into());
         let judge = &mut self.clusters[index].log.judge;
         let time = judge.state.latest_time().unwrap_or(event.time);
         let key = xxhash_rust::xxh3::xxh3_128(event.audit_id.as_bytes());
-        judge.record(&mut self.context.output, |state, observer| {
-            state.advance(time, observer);
-            state.settle(time, observer);
-        });
-        self.context.output.rows.take();
         let event = Event { time, received: time, ..event.clone() };
-        judge.record(&mut self.context.output, |state, observer| state.apply_event(&event, key, observer))?;
+        self.context.lend(|output, _| {
+            judge.record(output, |state, observer| {
+                state.advance(time, observer);
+                state.settle(time, observer);
+            });
+            output.rows.take();
+            judge.record(output, |state, observer| state.apply_event(&event, key, observer))
+        })?;
         Ok(self.take_rows())
     }
 
@@ -97,7 +104,8 @@ impl Shard {
 
     /// The worst certain finding that the archive has of those events, and that today's settings let stand.
     pub fn worst_skipped(&self) -> Result<Option<Severity>, ArchiveError> {
-        let Some(archive) = &self.context.archive else { return Ok(None) };
+        let Some(shared) = &self.context.archive else { return Ok(None) };
+        let archive = &shared.lock().0;
         self.clusters
             .iter()
             .try_fold(None, |worst, cluster| Ok(cluster.log.worst_skipped(&**archive, &self.settings)?.max(worst)))
@@ -114,6 +122,7 @@ impl Shard {
 
     /// Writes the `whole` state, or what has changed since the last call. It writes in small pieces: buffer `out`.
     pub fn save(&mut self, whole: bool, out: &mut dyn Write) -> io::Result<()> {
+        self.apply_due();
         for (cluster, saved) in self.clusters.iter_mut().zip(&mut self.saved) {
             if self.context.archive.is_none() {
                 cluster.log.commit(&mut self.context);
@@ -160,8 +169,8 @@ impl Shard {
         }
         for cluster in self.clusters[first_new..].iter_mut().filter(|cluster| cluster.times.clock != UNKNOWN) {
             self.merge.resume(cluster.times.latest);
-            let clock = cluster.times.clock;
-            cluster.log.judge.record(&mut self.context.output, |state, observer| state.advance(clock, observer));
+            let (judge, clock) = (&mut cluster.log.judge, cluster.times.clock);
+            self.context.lend(|output, _| judge.record(output, |state, observer| state.advance(clock, observer)));
         }
         Ok(())
     }

@@ -40,6 +40,8 @@ pub(crate) fn date(time: Micros) -> NaiveDate {
 pub(crate) struct Rows {
     /// By table and by days since 1970.
     builders: BTreeMap<(Table, i64), BatchBuilder>,
+    /// The rows that came before those.
+    earlier: Vec<Batch>,
     bytes: usize,
 }
 
@@ -62,6 +64,14 @@ impl Rows {
         self.bytes
     }
 
+    /// Appends rows that were made elsewhere.
+    pub(crate) fn extend(&mut self, mut other: Self) {
+        let bytes = self.bytes + other.bytes;
+        self.earlier = self.take();
+        self.earlier.extend(other.take());
+        self.bytes = bytes;
+    }
+
     pub(crate) fn take(&mut self) -> Vec<Batch> {
         self.bytes = 0;
         self.builders.retain(|_, builder| !builder.is_empty());
@@ -70,7 +80,7 @@ impl Rows {
             date: date(day.saturating_mul(DAY)),
             rows: builder.take(),
         };
-        self.builders.iter_mut().map(batch).collect()
+        self.earlier.drain(..).chain(self.builders.iter_mut().map(batch)).collect()
     }
 }
 

@@ -18,6 +18,7 @@ use crate::pipeline::reading::Input;
 use crate::pipeline::{Pipeline, Run, RunArgs};
 use crate::sink::{Role, Sink};
 use crate::summary::Summary;
+use crate::threads::Threads;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -54,8 +55,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
         "nothing to replay: name a file, a folder, a bucket's prefix or -, list `inputs` in the pipeline file, or pass \
          --snapshot"
     );
-    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let threads = args.threads.or(pipeline.decoding.threads).map_or(cores, |most| most.min(cores));
+    let threads = Threads::up_to(args.threads.or(pipeline.decoding.threads))?;
     let open = || Logs::open(&inputs, pipeline.decoding.options(&run.settings), threads, run.settings.max_disorder);
     let mut logs = (!inputs.is_empty()).then(open).transpose()?;
     // Freeing a large cluster's state piece by piece would only delay the exit.

@@ -6,12 +6,11 @@
 mod find;
 mod location;
 mod order;
-mod pool;
+mod reader;
 mod sorted;
 mod survey;
 
 use std::collections::HashSet;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,8 +20,9 @@ use podtrail_audit::{Entry, Loss, Micros, Need, Options};
 use tracing::warn;
 
 use crate::pipeline::reading::Input;
+use crate::threads::Threads;
 use find::Found;
-use pool::{Pool, Reader};
+use reader::Reader;
 use sorted::{Sorted, Sorter};
 use survey::{Survey, Verdict};
 
@@ -68,7 +68,7 @@ impl Log {
 /// The logs of one replay, in the order in which they begin.
 pub(crate) struct Logs {
     pub(crate) all: Vec<Log>,
-    pool: Pool,
+    threads: Threads,
     options: Arc<Options>,
     chunk_bytes: usize,
     /// Counts the bytes read, before they are unpacked.
@@ -85,14 +85,13 @@ impl Logs {
     pub(crate) fn open(
         inputs: &[Input],
         options: Arc<Options>,
-        threads: NonZeroUsize,
+        threads: Threads,
         max_disorder: Duration,
     ) -> anyhow::Result<Self> {
         let found = find::all(inputs)?;
         let chunk_bytes = (ALL_CHUNKS_BYTES / found.len().max(1)).clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end());
-        let (pool, progress) = (Pool::start(threads)?, ProgressBar::hidden());
-        let (sorter, losses) = (Sorter::default(), HashSet::new());
-        let mut logs = Self { all: Vec::new(), pool, options, chunk_bytes, progress, reading: 0, sorter, losses };
+        let (progress, sorter, losses) = (ProgressBar::hidden(), Sorter::default(), HashSet::new());
+        let mut logs = Self { all: Vec::new(), threads, options, chunk_bytes, progress, reading: 0, sorter, losses };
         let surveys = logs.survey(&found, max_disorder)?;
         let (mut any_event, mut nothing) = (false, Vec::new());
         for (found, (survey, pipe)) in found.into_iter().zip(surveys) {
@@ -138,9 +137,9 @@ impl Logs {
         times_only.filter = |_| Need::Nothing;
         let times_only = Arc::new(times_only);
         let (mut surveys, share) = (Vec::new(), SURVEYED_EVENTS / found.len().max(1));
-        for group in found.chunks(self.pool.threads() * 2) {
+        for group in found.chunks(self.threads.count() * 2) {
             let open = |found: &Found| match found.location.size() {
-                Some(_) => self.pool.read(found.location.open(), &times_only, *CHUNK_BYTES.start()),
+                Some(_) => Reader::open(&self.threads, found.location.open(), &times_only, *CHUNK_BYTES.start()),
                 None => self.reader(found),
             };
             for (found, mut reader) in group.iter().zip(group.iter().map(open).collect::<Vec<_>>()) {
@@ -159,7 +158,7 @@ impl Logs {
     }
 
     fn reader(&self, found: &Found) -> Reader {
-        self.pool.read(self.progress.wrap_read(found.location.open()), &self.options, self.chunk_bytes)
+        Reader::open(&self.threads, self.progress.wrap_read(found.location.open()), &self.options, self.chunk_bytes)
     }
 
     /// The next entries of the log at `index`, or `None` at its end.
@@ -177,7 +176,7 @@ impl Logs {
         if matches!(self.all[index].state, State::Closed | State::Opened(_)) {
             self.begin(index)?;
         }
-        let ahead = CHUNKS_AHEAD.max(4 * self.pool.threads()).div_ceil(self.reading.max(1));
+        let ahead = CHUNKS_AHEAD.max(4 * self.threads.count()).div_ceil(self.reading.max(1));
         let entries = match &mut self.all[index].state {
             State::Reading(reader) => reader.next(ahead)?,
             State::Sorted(sorted) => sorted.next()?,
@@ -192,7 +191,7 @@ impl Logs {
 
     /// Starts on a log, and on the few that come after it, so that short files are unpacked side by side.
     fn begin(&mut self, index: usize) -> anyhow::Result<()> {
-        for coming in index..self.all.len().min(index + 1 + self.pool.threads()) {
+        for coming in index..self.all.len().min(index + 1 + self.threads.count()) {
             if matches!(self.all[coming].state, State::Closed) {
                 self.all[coming].state = State::Opened(self.reader(&self.all[coming].found));
             }
@@ -200,7 +199,7 @@ impl Logs {
         let log = &mut self.all[index];
         log.state = match std::mem::replace(&mut log.state, State::Ended) {
             State::Opened(mut reader) if log.needs_sort => {
-                State::Sorted(self.sorter.sort(|| reader.next(2 * self.pool.threads()))?)
+                State::Sorted(self.sorter.sort(|| reader.next(2 * self.threads.count()))?)
             }
             State::Opened(reader) => State::Reading(reader),
             other => other,

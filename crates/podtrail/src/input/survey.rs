@@ -5,7 +5,7 @@ use std::time::Duration;
 use podtrail_audit::{Entry, Micros, Record};
 
 use super::order::Order;
-use super::pool::Reader;
+use super::reader::Reader;
 
 /// How many events, with how many changes of time among them, tell the order; and the most events to wait for those.
 const STEPS: usize = 64;

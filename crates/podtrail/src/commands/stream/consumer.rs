@@ -18,6 +18,8 @@ use crate::sink::{Outcome, Role, Sink, runtime};
 /// One poll of a partition ends after this many messages, or bytes.
 const POLL_MESSAGES: usize = 512;
 const POLL_BYTES: usize = 1 << 20;
+/// While messages keep coming, this much of their events is gathered, so that it has several clusters' to share out.
+const DUE_BYTES: usize = 4 << 20;
 /// How long a partition must stay at its end before the others go on without it. Events that were sent together reach
 /// their partitions, and come back from them, at slightly different times.
 const SETTLE: Duration = Duration::from_millis(250);
@@ -166,6 +168,9 @@ impl<'a> Consumer<'a> {
                 }
             }
         }
+        if !busy || self.sink.shard.due_bytes() >= DUE_BYTES {
+            self.sink.apply(&self.plan.threads)?;
+        }
         let quiet =
             self.last_message.is_some_and(|last_message| last_message.elapsed() >= self.plan.run.settings.max_disorder);
         if (quiet && self.all_are(Phase::Idle)) || self.is_finished() {
@@ -231,7 +236,7 @@ impl<'a> Consumer<'a> {
         if self.id != ShardId::Topic {
             self.sink.shard.unmet_clusters(source, header, &entries).iter().try_for_each(|name| self.claim(name))?;
         }
-        self.sink.push(source, header, entries)
+        self.sink.order(source, header, entries)
     }
 
     /// Refuses a cluster that another partition's shard has.

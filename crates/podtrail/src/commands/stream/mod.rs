@@ -20,6 +20,7 @@ use prometheus_client::registry::Registry;
 use crate::pipeline::kafka::{ShardBy, TopicArgs};
 use crate::pipeline::{Pipeline, Run, RunArgs, Span};
 use crate::sink::runtime;
+use crate::threads::Threads;
 use decoding::Decoding;
 use metrics::Metrics;
 use worker::Worker;
@@ -51,7 +52,7 @@ pub(crate) struct Args {
     /// Go on past messages that Kafka deleted before they were read, and record the gap in `coverage`
     #[arg(long)]
     skip_expired: bool,
-    /// The most threads that decode [default: one for each core]
+    /// The most threads that decode, and that apply different clusters [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Serve /metrics, /healthz and /readyz here
@@ -66,6 +67,7 @@ struct Plan {
     run: Run,
     lake: Lake,
     decoding: Decoding,
+    threads: Threads,
     shard_by: ShardBy,
     commit_interval: Duration,
     until_caught_up: bool,
@@ -89,12 +91,12 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         runtime().block_on(Lake::create(&run.lake)).with_context(|| format!("cannot open the lake {}", run.lake))?;
     connection.warn_if_compacted();
 
-    let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let threads = args.threads.or(pipeline.decoding.threads).map_or(cores, |most| most.min(cores));
+    let threads = Threads::up_to(args.threads.or(pipeline.decoding.threads))?;
     let plan = Plan {
         connection,
         group: args.group.or_else(|| section.group.clone()).unwrap_or_else(|| "podtrail".into()),
-        decoding: Decoding::start(pipeline.decoding.options(&run.settings), threads)?,
+        decoding: Decoding { options: pipeline.decoding.options(&run.settings), threads: threads.clone() },
+        threads,
         run,
         lake,
         shard_by: args.shard_by.or(section.shard_by).unwrap_or_default(),

@@ -1,15 +1,13 @@
-//! The threads that read, unpack and decode.
+//! Reads, unpacks and decodes a source on several threads.
 //!
 //! A thread takes a source's next chunk under that source's lock, and decodes it outside the lock, while the bytes
 //! are still in its cache. Chunks are cut the same way, and handed on in the same order, for any number of threads.
 //!
-//! The caller is one of the threads: it decodes whenever it would otherwise wait. Its own work, which no other thread
-//! can do, then never has to queue for a core.
+//! The caller is one of the threads: it decodes whenever it would otherwise wait.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::num::NonZeroUsize;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -18,8 +16,9 @@ use anyhow::Context;
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use podtrail_audit::{Batch, Chunk, Entry, Joiner, Options, Splitter};
 
+use crate::threads::Threads;
+
 /// While this much of a source waits to be taken, no more of it is decoded. Chunks can unpack to many times their size.
-/// The specs of the events that wait must also fit in state's cache, or they are parsed twice.
 const WAITING_BYTES: usize = 6 << 20;
 const FAILED: &str = "a decoding thread failed";
 
@@ -70,55 +69,11 @@ impl Source {
     }
 }
 
-pub(super) struct Pool {
-    jobs: Sender<Arc<Source>>,
-    threads: usize,
-}
-
-impl Pool {
-    /// The caller counts as one of the `threads`. The others end when the pool and its readers have been dropped.
-    pub(super) fn start(threads: NonZeroUsize) -> anyhow::Result<Self> {
-        let (jobs, queue) = unbounded::<Arc<Source>>();
-        for _ in 1..threads.get() {
-            let queue = queue.clone();
-            let work = move || queue.iter().for_each(|source| _ = source.decode_next());
-            // Deserializing YAML recurses, and takes much stack in a debug build.
-            let thread = std::thread::Builder::new().name("decode".into()).stack_size(8 << 20);
-            thread.spawn(work).context("cannot start the decoding threads")?;
-        }
-        Ok(Self { jobs, threads: threads.get() })
-    }
-
-    pub(super) fn threads(&self) -> usize {
-        self.threads
-    }
-
-    /// Starts on the first chunk of `bytes`.
-    pub(super) fn read(&self, bytes: impl Read + Send + 'static, options: &Arc<Options>, chunk_bytes: usize) -> Reader {
-        let (sender, results) = unbounded();
-        let splitter = Mutex::new(Splitter::new(bytes, options));
-        let source =
-            Source { splitter, options: options.clone(), chunk_bytes, results: sender, waiting_bytes: 0.into() };
-        let mut reader = Reader {
-            source: Some(Arc::new(source)),
-            jobs: self.jobs.clone(),
-            results,
-            asked: 0,
-            joiner: Joiner::new(options.clone()),
-            is_unordered: false,
-            put_off: None,
-            put_back: VecDeque::new(),
-        };
-        reader.ask(1);
-        reader
-    }
-}
-
 /// One source's entries, in order.
 pub(super) struct Reader {
     /// `None` once the last chunk has come.
     source: Option<Arc<Source>>,
-    jobs: Sender<Arc<Source>>,
+    threads: Threads,
     results: Receiver<Receiver<io::Result<Decoded>>>,
     /// How many chunks are on their way.
     asked: usize,
@@ -130,8 +85,34 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    /// Starts on the first chunk of `bytes`.
+    pub(super) fn open(
+        threads: &Threads,
+        bytes: impl Read + Send + 'static,
+        options: &Arc<Options>,
+        chunk_bytes: usize,
+    ) -> Self {
+        let (sender, results) = unbounded();
+        let splitter = Mutex::new(Splitter::new(bytes, options));
+        let source =
+            Source { splitter, options: options.clone(), chunk_bytes, results: sender, waiting_bytes: 0.into() };
+        let mut reader = Self {
+            source: Some(Arc::new(source)),
+            threads: threads.clone(),
+            results,
+            asked: 0,
+            joiner: Joiner::new(options.clone()),
+            is_unordered: false,
+            put_off: None,
+            put_back: VecDeque::new(),
+        };
+        reader.ask(1);
+        reader
+    }
+
     fn ask(&mut self, chunks: usize) {
-        while self.asked < chunks && self.source.clone().is_some_and(|source| self.jobs.send(source).is_ok()) {
+        let ask = |source: Arc<Source>| self.threads.spawn(move || _ = source.decode_next());
+        while self.asked < chunks && self.source.clone().is_some_and(ask) {
             self.asked += 1;
         }
     }
@@ -195,8 +176,7 @@ mod tests {
         let fields = r#""auditID":"a","stage":"Panic","verb":"get","stageTimestamp":"2026-01-01T00:00:00Z""#;
         let line = format!("{{{fields},\"userAgent\":\"{}\"}}\n", "x".repeat(100_000));
         let options = Arc::new(Options::new(|_| Need::Whole));
-        let pool = Pool::start(NonZeroUsize::new(threads).unwrap()).unwrap();
-        pool.read(io::Cursor::new(line.repeat(lines)), &options, CHUNK_BYTES)
+        Reader::open(&Threads::start(threads).unwrap(), io::Cursor::new(line.repeat(lines)), &options, CHUNK_BYTES)
     }
 
     fn rest(reader: &mut Reader) -> Vec<u64> {
@@ -214,9 +194,9 @@ mod tests {
     fn decoding_stops_while_much_waits_and_then_goes_on() {
         let mut reader = reader(2, 300);
         let first = reader.next(100).unwrap().unwrap();
-        while !reader.jobs.is_empty() {
-            std::thread::yield_now();
-        }
+        let (done, wait) = bounded(1);
+        reader.threads.spawn(move || done.send(()).unwrap());
+        wait.recv().unwrap();
         let waiting = reader.source.as_ref().unwrap().waiting_bytes.load(Relaxed);
         assert!((WAITING_BYTES - CHUNK_BYTES..WAITING_BYTES + 3 * CHUNK_BYTES).contains(&waiting), "{waiting}");
         assert_eq!(rest(&mut reader), Vec::from_iter(first.len() as u64 + 1..=300));
