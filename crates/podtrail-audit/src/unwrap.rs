@@ -91,7 +91,7 @@ impl<'a> Unwrapper<'a> {
             return true;
         }
         let is_short_object = text.starts_with(b"{") && text.len() <= PLAIN_LINE_BYTES;
-        let Some(Ok(object)) = is_short_object.then(|| Json::parse(text, envelopes::is_nested)) else { return false };
+        let Some(Ok(object)) = is_short_object.then(|| envelopes::parse(text)) else { return false };
         if let Err(fault) = self.nest(|this| this.object(&object)) {
             self.reject(fault, text.trim_ascii_end());
         }
@@ -185,7 +185,7 @@ impl<'a> Unwrapper<'a> {
 
     fn open(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         match bytes {
-            [b'{', ..] => self.object(&Json::parse(bytes, envelopes::is_nested)?)?,
+            [b'{', ..] => self.object(&envelopes::parse(bytes)?)?,
             [b'[', next, ..] if !next.is_ascii_alphanumeric() => self.container(&Json::parse(bytes, |_| false)?)?,
             [b'"', ..] if !lines::is_csv(bytes) => self.value(&Json::parse(bytes, |_| false)?),
             _ => match lines::read(bytes)? {

@@ -40,7 +40,7 @@ impl ClusterName {
             Self::ResourceId => {
                 let id = RESOURCE_ID.iter().find_map(|path| record.get(path)?.text())?;
                 // /subscriptions/S/resourceGroups/G/providers/Microsoft.ContainerService/managedClusters/NAME
-                let mut parts = id.split('/');
+                let mut parts = id.split(['/']);
                 let name = [parts.nth(2)?, parts.nth(1)?, parts.nth(3)?];
                 join(name.map(Cow::from)).filter(|_| parts.next().is_none())
             }
@@ -50,7 +50,7 @@ impl ClusterName {
 
 /// None if a part is empty.
 fn join<'a>(parts: impl IntoIterator<Item = Cow<'a, str>>) -> Option<String> {
-    let mut name = String::new();
+    let mut name = String::with_capacity(128);
     for part in parts {
         name.extend([if name.is_empty() { "" } else { "/" }, Some(&*part).filter(|part| !part.is_empty())?]);
     }

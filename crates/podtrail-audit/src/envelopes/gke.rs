@@ -6,14 +6,35 @@ use crate::details::Tag;
 use crate::entry::{Filter, Head, Need, Record};
 use crate::event::{Stage, Verb};
 use crate::fault::Fault;
-use crate::json::Json;
-use crate::native::{Annotations, Body, Parts};
+use crate::json::{Abridged, Json, object_length};
+use crate::native::{Annotations, Body, Parts, check_body};
 use crate::needle::Needle;
 use crate::{limits, time};
 
 const DRY_RUN_LABEL: &str = "command.gke.io/dryRun";
 
 static STATUS_KIND: Needle = Needle::new(r#""Status"#);
+
+/// An entry without its bodies, which are most of it, and are checked sooner by their shape than by a parser.
+pub(crate) fn abridge(entry: &str) -> Option<Abridged> {
+    /// It is in every Kubernetes entry that is written without spaces, after at most its labels.
+    static PAYLOAD: Needle = Needle::new(r#""protoPayload":{"#);
+    static TYPED: Needle = Needle::new(r#"":{"@type":""#);
+    let bytes = entry.as_bytes();
+    let mut at = PAYLOAD.find(&bytes[..bytes.len().min(2048)])?;
+    let bodies = std::iter::from_fn(|| {
+        loop {
+            at += TYPED.find(&bytes[at..])?;
+            let is_body = [r#","request"#, r#","response"#].iter().any(|key| entry[..at].ends_with(key));
+            let start = at + r#"":"#.len();
+            at = start + if is_body { object_length(&bytes[start..])? } else { 0 };
+            if is_body {
+                return check_body(&entry[start..at]).map(|_| start..at);
+            }
+        }
+    });
+    Some(Abridged::without_objects(bytes, bodies))
+}
 
 /// Whether an entry with this payload is one of a Kubernetes API server's.
 pub(crate) fn is_kubernetes(payload: &Json<'_>) -> Result<bool, Fault> {

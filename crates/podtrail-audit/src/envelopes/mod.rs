@@ -12,13 +12,19 @@ mod schemas;
 mod table;
 
 pub(crate) use envelope::{Content, Envelope};
-pub(crate) use table::{ENVELOPES, is_nested};
+pub(crate) use table::ENVELOPES;
 
 use crate::fault::Fault;
-use crate::json::Json;
+use crate::json::{self, Json};
 
 /// The most that stands before a nested list of records. It is parsed for each list that could be one.
 const LONGEST_BATCH_START: usize = 16 << 10;
+
+/// Parses a record that may be any envelope.
+pub(crate) fn parse(record: &[u8]) -> Result<Json<'_>, Fault> {
+    let text = json::utf8(record)?;
+    Json::parse_abridged(text, gke::abridge(text), table::is_nested)
+}
 
 /// Whether `start`, the start of an object up to a `[` at `depth`, is a batch whose records follow.
 pub(crate) fn opens_batch(start: &[u8], depth: usize) -> bool {

@@ -85,7 +85,7 @@ pub(crate) static ENVELOPES: &[Envelope] = &[
 ];
 
 /// The members that are parsed in the same pass as their record, because they are always looked into.
-pub(crate) fn is_nested(key: &str) -> bool {
+pub(super) fn is_nested(key: &str) -> bool {
     matches!(
         key,
         "logEvents"
@@ -94,6 +94,7 @@ pub(crate) fn is_nested(key: &str) -> bool {
             | "protoPayload"
             | "protopayload_auditlog"
             | "authenticationInfo"
+            | "requestMetadata"
             | "operation"
             | "resource"
             | "labels"

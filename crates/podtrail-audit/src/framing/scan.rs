@@ -2,7 +2,7 @@
 //!
 //! Brackets decide while they can be trusted. A damaged value ends where the indentation says that the next begins.
 
-use wide::u8x32;
+use crate::json::plain_length;
 
 /// Why a scan stopped. Each holds an index into the bytes last fed.
 #[derive(Debug, PartialEq)]
@@ -136,21 +136,4 @@ impl Scan {
             _ => (!keyed).then_some(Stop::Cut(at)),
         }
     }
-}
-
-/// How much of a string can be passed at once: up to a line end, its closing quote, or an escape other than `\"`.
-/// An event that is held as text has that escape every few bytes.
-fn plain_length(bytes: &[u8]) -> usize {
-    let mut at = 0;
-    while let Some(window @ [_, after @ ..]) = bytes[at..].first_chunk::<33>() {
-        let [block @ .., _] = window;
-        let find = |block: &[u8; 32], byte| u8x32::from_array(*block).simd_eq(u8x32::splat(byte)).to_bitmask();
-        let escapes = find(block, b'\\');
-        let stops = find(block, b'\n') | (escapes & !find(after, b'"')) | (find(block, b'"') & !(escapes << 1));
-        if stops != 0 {
-            return at + stops.trailing_zeros() as usize;
-        }
-        at += 32 + (escapes >> 31) as usize;
-    }
-    at + memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]).unwrap_or(bytes.len() - at)
 }

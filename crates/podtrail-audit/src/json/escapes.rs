@@ -1,24 +1,17 @@
 //! JSON that is held in a JSON string has an escaped quote every five bytes or so, and a parser stops at each.
-//! Two vectorised loops take that work from it.
+//! A vectorised loop takes that work from it.
 
 use std::borrow::Cow;
 
 use memchr::memchr;
 use wide::u8x32;
 
-const BLOCK: usize = 32;
+pub(super) const BLOCK: usize = 32;
 
-/// `json` with two underscores for each `\"` that no backslash precedes. Those can only stand within a string, so the
-/// result is well formed exactly if `json` is, and has the same values in the same places.
-pub(super) fn mask_quotes(json: &[u8]) -> Vec<u8> {
-    let mut masked = json.to_vec();
-    let from = |start| json.get(start..).unwrap_or_default().iter().copied();
-    let around = json.iter().copied().zip(from(1)).zip(from(2).zip(from(3)));
-    let is_pair = |before, first, second| (before != b'\\') & (first == b'\\') & (second == b'"');
-    for (slot, ((earlier, before), (byte, after))) in masked.iter_mut().skip(2).zip(around) {
-        *slot = if is_pair(earlier, before, byte) | is_pair(before, byte, after) { b'_' } else { byte };
-    }
-    masked
+/// A bit for each place that has `byte`.
+#[inline(always)]
+pub(super) fn find(block: &[u8; BLOCK], byte: u8) -> u32 {
+    u8x32::from_array(*block).simd_eq(u8x32::splat(byte)).to_bitmask()
 }
 
 /// The text of a JSON string, which is given with its quotes.
@@ -40,7 +33,7 @@ fn without_backslashes(inner: &str) -> Option<String> {
     last[..tail.len()].copy_from_slice(tail);
     let (mut text, mut copied) = (Vec::with_capacity(bytes.len() + BLOCK), 0);
     for (start, block) in (0..).step_by(BLOCK).zip(blocks.iter().chain([&last])) {
-        let mut backslashes = u8x32::from_array(*block).simd_eq(u8x32::splat(b'\\')).to_bitmask();
+        let mut backslashes = find(block, b'\\');
         while backslashes != 0 {
             let at = start + backslashes.trailing_zeros() as usize;
             backslashes &= backslashes - 1;
@@ -68,8 +61,9 @@ mod tests {
     use proptest::prelude::*;
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
-    use serde::de::IgnoredAny;
+    use serde_json::value::RawValue;
 
+    use super::super::Abridged;
     use super::*;
 
     const WORDS: &[&str] = &[
@@ -86,6 +80,7 @@ mod tests {
         "é",
         "_",
         "A",
+        "\t",
         "twenty-nine plain characters.",
     ];
 
@@ -100,9 +95,19 @@ mod tests {
             if let Ok(text) = serde_json::from_str::<String>(&string) {
                 prop_assert_eq!(unescape(&string), Some(text.into()));
             }
-            let list = format!("[{string}]");
-            let length = |json: &[u8]| serde_json::from_slice::<Vec<IgnoredAny>>(json).ok().map(|items| items.len());
-            prop_assert_eq!(length(&mask_quotes(list.as_bytes())), length(list.as_bytes()), "{}", list);
+            // Long enough for the vector loops.
+            let list = format!(r#"[{string},"\"{}"]"#, words.concat().repeat(2));
+            let items = serde_json::from_str::<Vec<&RawValue>>(&list).ok();
+            let copy = Abridged::without_quoted_json(list.as_bytes());
+            let original = |item: &RawValue| {
+                let start = item.get().as_ptr().addr() - copy.text.as_ptr().addr();
+                &list[copy.original(start..start + item.get().len())]
+            };
+            let abridged = serde_json::from_slice::<Vec<&RawValue>>(&copy.text).ok();
+            prop_assert_eq!(
+                abridged.map(|items| Vec::from_iter(items.into_iter().map(original))),
+                items.map(|items| Vec::from_iter(items.into_iter().map(RawValue::get)))
+            );
         }
     }
 }

@@ -10,7 +10,8 @@ use serde::{Deserializer, Serialize};
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
-use super::escapes::{mask_quotes, unescape};
+use super::abridged::Abridged;
+use super::escapes::unescape;
 use crate::fault::Fault;
 use crate::limits;
 use crate::loss::Loss;
@@ -26,15 +27,19 @@ pub(super) trait Tree<'a>: Sized {
     fn of_items(items: Vec<Self>) -> Self;
 }
 
-/// Parses the outermost level, and the members that `nested` names, with their items.
-pub(super) fn levels<'a, T: Tree<'a>>(bytes: &'a [u8], nested: fn(&str) -> bool) -> Result<T, Fault> {
-    let text = utf8(bytes)?;
-    let parse = |parsed: &str| {
-        let source = Source { text, parsed, nested, values: Cell::new(0) };
+/// Parses the outermost level, and the members that `nested` names, with their items. It tries `abridged` first.
+pub(super) fn levels<'a, T: Tree<'a>>(
+    text: &'a str,
+    abridged: Option<Abridged>,
+    nested: fn(&str) -> bool,
+) -> Result<T, Fault> {
+    let parse = |parsed: &str, abridged| {
+        let source = Source { text, parsed, abridged, nested, values: Cell::new(0) };
         read(parsed, Level { source: &source, with_items: false, tree: PhantomData })
     };
-    let masked = OBJECT_AS_TEXT.find(text).and_then(|_| parse(utf8(&mask_quotes(bytes)).ok()?).ok());
-    masked.map_or_else(|| parse(text), Ok)
+    let copy = abridged.or_else(|| OBJECT_AS_TEXT.find(text).map(|_| Abridged::without_quoted_json(text.as_bytes())));
+    let quick = copy.as_ref().and_then(|copy| parse(utf8(&copy.text).ok()?, Some(copy)).ok());
+    quick.map_or_else(|| parse(text, None), Ok)
 }
 
 /// Parses all of a value, so that it can be changed.
@@ -64,8 +69,9 @@ fn read<'de, S: DeserializeSeed<'de>>(text: &'de str, seed: S) -> Result<S::Valu
 
 struct Source<'a, 'de> {
     text: &'a str,
-    /// What the parser is given: `text`, or a masked copy of it.
+    /// What the parser is given: `text`, or that of `abridged`.
     parsed: &'de str,
+    abridged: Option<&'de Abridged>,
     nested: fn(&str) -> bool,
     values: Cell<usize>,
 }
@@ -73,7 +79,9 @@ struct Source<'a, 'de> {
 impl<'a> Source<'a, '_> {
     /// The part of the text that a value stands for.
     fn original(&self, value: &RawValue) -> &'a str {
-        &self.text[value.get().as_ptr().addr() - self.parsed.as_ptr().addr()..][..value.get().len()]
+        let start = value.get().as_ptr().addr() - self.parsed.as_ptr().addr();
+        let range = start..start + value.get().len();
+        &self.text[self.abridged.map_or(range.clone(), |copy| copy.original(range))]
     }
 
     fn count<E: de::Error>(&self) -> Result<(), E> {
@@ -143,9 +151,9 @@ impl<'a, 'de, T: Tree<'a>> Visitor<'de> for Level<'_, 'a, 'de, T> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        // The parser has read a masked string's text, and does not say where it stood.
-        let may_be_masked = !std::ptr::eq(self.source.text, self.source.parsed) && text.contains("__");
-        if may_be_masked { Err(E::custom("the text must be parsed as it is")) } else { Self::scalar(text) }
+        // The parser does not say where the string stood, and so what it may have lost.
+        let may_be_cut = self.source.abridged.is_some() && text.contains('"');
+        if may_be_cut { Err(E::custom("the text must be parsed as it is")) } else { Self::scalar(text) }
     }
 
     fn visit_bool<E: de::Error>(self, flag: bool) -> Result<T, E> {

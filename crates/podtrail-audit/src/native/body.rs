@@ -1,6 +1,5 @@
 //! Checks a request or response body, and undoes what shippers and log stores have done to it.
 
-use memchr::memchr3_iter;
 use serde_json::Value;
 
 use super::{depth, skeleton};
@@ -92,11 +91,20 @@ impl<'a> Body<'a> {
 
 /// Whether a number may be written with a fraction or an exponent. Kubernetes' own objects have only integers.
 fn has_double(json: &str) -> bool {
+    const BLOCK: usize = 64;
     let bytes = json.as_bytes();
-    memchr3_iter(b',', b'}', b']', bytes).any(|end| {
-        let value = bytes[..end].trim_ascii_end();
+    let ends_number =
+        |(byte, next): (&u8, &u8)| byte.is_ascii_digit() & ((*next == b',') | (*next | 0x20 == b'}') | (*next <= b' '));
+    let is_double = |value: &[u8]| {
         let digits = value.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-        digits > 0 && matches!(value[..value.len() - digits], [.., b'0'..=b'9', b'.' | b'e' | b'E'] | [.., b'+'])
+        matches!(value[..value.len() - digits], [.., b'0'..=b'9', b'.' | b'e' | b'E'] | [.., b'+'])
+    };
+    let blocks = bytes.chunks(BLOCK).zip(bytes.get(1..).unwrap_or_default().chunks(BLOCK));
+    blocks.enumerate().any(|(index, (block, nexts))| {
+        let ends = || block.iter().zip(nexts).map(ends_number);
+        // Most blocks have no number, which the compiler tests with vectors.
+        ends().fold(false, |any, is_end| any | is_end)
+            && ends().enumerate().any(|(at, is_end)| is_end && is_double(&bytes[..=index * BLOCK + at]))
     })
 }
 

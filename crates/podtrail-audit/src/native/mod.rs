@@ -21,6 +21,7 @@ pub(crate) use fields::Fields;
 pub(crate) use layout::{START, has_several_events};
 pub(crate) use parts::Parts;
 pub(crate) use quick::read_quickly;
+pub(crate) use skeleton::check as check_body;
 
 use crate::entry::{Need, Record, Reject};
 use crate::event::Event;

@@ -12,6 +12,9 @@ use crate::details::Tag;
 use crate::entry::Head;
 use crate::event::{Event, Micros, ObjectRef, Verb};
 
+const HAVE_POD_SPEC: [&str; 7] =
+    ["pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"];
+
 /// An event whose strings are still borrowed. What the log lacks is empty.
 pub(crate) struct Parts<'a> {
     pub(crate) head: Head<'a>,
@@ -111,12 +114,14 @@ impl Parts<'_> {
         self.bodies.iter().any(|body| matches!(body, Body::Replaced))
     }
 
-    /// Whether the API server is sure to have logged a body, and there is none.
+    /// Whether the API server is sure to have logged a body, and there is none. Where the log does not tell the level,
+    /// that is so only of pods and workloads, whose bodies every provider logs.
     fn lacks_bodies(&self) -> bool {
         matches!(self.bodies, [Body::Absent, Body::Absent])
             && matches!((self.head.verb, self.head.subresource), (Verb::Create | Verb::Update, ""))
             && matches!(self.head.code, 200 | 201)
             && !self.is_metadata_only()
+            && (!self.level.is_empty() || HAVE_POD_SPEC.contains(&self.head.resource))
             && !self.annotations.is_truncated()
     }
 }

@@ -15,7 +15,7 @@ static SPEC: Needle = Needle::new(r#"},"spec":{"#);
 static STATUS: Needle = Needle::new(r#"},"status":{"#);
 
 /// If `body` is a valid object or list, its text before and after its managed fields, which nothing uses.
-pub(super) fn check(body: &str) -> Option<[&str; 2]> {
+pub(crate) fn check(body: &str) -> Option<[&str; 2]> {
     if !matches!(body.as_bytes(), [b'{', .., b'}'] | [b'[', .., b']']) {
         return None;
     }

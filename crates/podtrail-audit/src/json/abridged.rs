@@ -1,0 +1,109 @@
+//! A copy of a record without the stretches that vector search has shown to be well formed, for the parser to get
+//! through sooner. The copy is well formed exactly if the record is, and has the same values.
+
+use std::ops::Range;
+
+use super::escapes::{BLOCK, find};
+
+#[derive(Default)]
+pub(crate) struct Abridged {
+    pub(super) text: Vec<u8>,
+    /// Where in the copy each cut is, and how many bytes it and those before it left out.
+    cuts: Vec<(usize, usize)>,
+}
+
+impl Abridged {
+    /// Leaves out the insides of these objects, which are well formed and in order.
+    pub(crate) fn without_objects(json: &[u8], objects: impl Iterator<Item = Range<usize>>) -> Self {
+        Self::without(json, objects.map(|object| object.start + 1..object.end - 1))
+    }
+
+    /// Leaves out most of the JSON that strings hold as text. Its escaped quotes would stop the parser every few bytes.
+    ///
+    /// A `\"` can only stand within a string. What follows it does too, up to any other quote, escape or control character.
+    pub(super) fn without_quoted_json(json: &[u8]) -> Self {
+        let mut at = 0;
+        let stretches = std::iter::from_fn(|| {
+            at += escaped_quote(json.get(at..)?)? + 2;
+            let start = at;
+            at += plain_length(&json[at..]);
+            Some(start..at)
+        });
+        Self::without(json, stretches)
+    }
+
+    fn without(json: &[u8], stretches: impl Iterator<Item = Range<usize>>) -> Self {
+        let (mut copy, mut done) = (Self { text: Vec::with_capacity(json.len().min(4096)), cuts: Vec::new() }, 0);
+        for Range { start, end } in stretches {
+            copy.text.extend_from_slice(&json[done..start]);
+            copy.cuts.push((copy.text.len(), end - copy.text.len()));
+            done = end;
+        }
+        copy.text.extend_from_slice(&json[done..]);
+        copy
+    }
+
+    /// Where a value of the copy is in the record.
+    pub(super) fn original(&self, value: Range<usize>) -> Range<usize> {
+        let place = |at: usize| {
+            let before = self.cuts.partition_point(|(cut, _)| *cut < at);
+            at + before.checked_sub(1).map_or(0, |last| self.cuts[last].1)
+        };
+        place(value.start)..place(value.end)
+    }
+}
+
+/// Where the first `\"` is. `json` does not begin within an escape.
+fn escaped_quote(json: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += memchr::memchr(b'\\', json.get(at..)?)?;
+        if *json.get(at + 1)? == b'"' {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// How much of a string can be passed at once: up to its closing quote, a control character, or an escape other
+/// than `\"`.
+pub(crate) fn plain_length(bytes: &[u8]) -> usize {
+    let mut at = 0;
+    while let Some(window @ [_, after @ ..]) = bytes[at..].first_chunk::<{ BLOCK + 1 }>() {
+        let [block @ .., _] = window;
+        let escapes = find(block, b'\\');
+        let controls = find(&block.map(|byte| byte & 0xe0), 0);
+        let stops = controls | (escapes & !find(after, b'"')) | (find(block, b'"') & !(escapes << 1));
+        if stops != 0 {
+            return at + stops.trailing_zeros() as usize;
+        }
+        at += BLOCK + (escapes >> 31) as usize;
+    }
+    at + bytes[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count()
+}
+
+/// How long the object at the start of `json` is, by its braces. Check it: damage, or a string that ends in a
+/// backslash, gives a wrong length.
+pub(crate) fn object_length(json: &[u8]) -> Option<usize> {
+    let (blocks, tail) = json.as_chunks::<BLOCK>();
+    let mut last = [0; BLOCK];
+    last[..tail.len()].copy_from_slice(tail);
+    let (mut depth, mut escaped, mut in_string) = (0, 0, 0_u32);
+    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+        let escapes = find(block, b'\\');
+        let quotes = find(block, b'"') & !(escapes << 1 | escaped);
+        let strings = [1, 2, 4, 8, 16].iter().fold(quotes, |bits, shift| bits ^ bits << shift) ^ in_string;
+        let [opening, closing] = [b'{', b'}'].map(|brace| find(block, brace) & !strings);
+        let mut braces = opening | closing;
+        while braces != 0 {
+            let at = braces.trailing_zeros();
+            depth += 2 * (opening >> at & 1) as i32 - 1;
+            if depth <= 0 {
+                return Some(index * BLOCK + at as usize + 1);
+            }
+            braces &= braces - 1;
+        }
+        (escaped, in_string) = (escapes >> 31, (strings >> 31).wrapping_neg());
+    }
+    None
+}
