@@ -78,7 +78,7 @@ impl Checker {
         }
         if let Some((security, spec)) = self.catalogue.security.as_ref().zip(written) {
             found.extend_from_slice(&security.check(&SecuredPod {
-                spec: spec.json(),
+                spec: &spec.shared_json(),
                 spec_id: Some(spec.id()),
                 annotations: pod.annotations,
                 namespace_labels: seen.namespace_labels,

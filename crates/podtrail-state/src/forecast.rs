@@ -87,8 +87,7 @@ fn cached(id: u128, compute: impl FnOnce() -> Result<Forecast, Misfit>) -> Resul
     static FORECASTS: LazyLock<Cache<u128, Outcome>> = LazyLock::new(|| Cache::of_megabytes(8));
     FORECASTS.get(&id, || {
         let forecast = compute().map(Arc::new);
-        let bytes =
-            forecast.as_ref().map_or(0, |forecast| (1 + forecast.candidates.len()) * forecast.spec.json().len());
+        let bytes = forecast.as_ref().map_or(0, |forecast| (1 + forecast.candidates.len()) * forecast.spec.size());
         (id, forecast, 2048 + bytes)
     })
 }
@@ -103,7 +102,8 @@ impl Admission<'_> {
         let id = keyed_hash((pod.spec.id(), how, pod.calls, pod.metadata, context));
         cached(id, || {
             let (webhooks, metadata) = (webhooks(pod.calls), json!(pod.metadata.cloned().unwrap_or_default()));
-            let spec = pod.spec.tree();
+            let text = pod.spec.shared_json();
+            let spec = tree(&text)?;
             let submitted = Sizing::of(&spec)?;
             let object = Tree::object([("metadata", (&metadata).into()), ("spec", spec)]);
             let mut admitted = admission::predict(object, pod.operation, &webhooks, context, pod.accepted)?;

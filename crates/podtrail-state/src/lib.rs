@@ -11,6 +11,7 @@ mod cache;
 mod error;
 mod json;
 mod kind;
+mod packing;
 mod redaction;
 mod schedule;
 mod table;

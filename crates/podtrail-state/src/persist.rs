@@ -176,7 +176,7 @@ impl Saved {
                 let (mut spec, mut redactor) = (from_str(&json)?, Redactor::new(true));
                 redactor.pod_spec(&mut spec);
                 let (spec, _) = Spec::intern(&spec).map_err(serde_json::Error::custom)?;
-                specs.insert(xxh3_128(json.as_bytes()), Loaded { redacted: spec.json() != json, spec });
+                specs.insert(xxh3_128(json.as_bytes()), Loaded { redacted: *spec.shared_json() != json, spec });
             }
             ("newer", _) => {
                 let mut entry: Option<(Micros, Box<Tracked>)> = from_str(value)?;

@@ -186,10 +186,10 @@ impl<'a> Request<'a> {
             version: response.and_then(|text| number_after(&VERSION, text)),
         };
         // Without the URI, only the lack of a version shows that a new object was not stored.
-        let unstored = !event.has_uri()
-            && event.verb == Verb::Create
+        let unstored = event.verb == Verb::Create
             && event.object.subresource.is_empty()
             && position.version.is_none()
+            && !event.has_uri()
             && response.is_some_and(|text| text.contains("\"creationTimestamp\""));
         let outcome = match options.dry_run.is_empty() && !unstored {
             _ if refused => Outcome::Denied,

@@ -4,8 +4,9 @@
 //! each pod, so that the rest is parsed, admitted and checked once.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
 use foldhash::HashMap;
 use memchr::memmem::Finder;
@@ -15,19 +16,27 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::json::tree;
+use crate::packing::{Text, lock};
+
+/// A spec is packed once so many newer ones have been seen. By then most are gone, or have all their replicas.
+const UNPACKED: usize = 2048;
+
+static INTERNED: LazyLock<Mutex<Interned>> = LazyLock::new(Mutex::default);
 static TOKEN: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(TOKEN_VOLUME));
 
 /// A PodSpec. It is saved as its ID, and read back as a stand-in that has no content.
 #[derive(Debug, Default)]
 pub struct Spec {
     id: u128,
-    json: Box<str>,
+    json: Mutex<Text>,
     /// Where in the JSON `nodeName` belongs.
     node_at: usize,
     /// An outline takes as much memory as the JSON, so it lasts only while something else holds it.
     outline: Mutex<Weak<Outline>>,
-    /// Holds it once it has been lent.
-    lent: OnceLock<Arc<Outline>>,
+    /// These hold what has been lent out.
+    lent_json: OnceLock<Arc<str>>,
+    lent_outline: OnceLock<Arc<Outline>>,
 }
 
 impl Serialize for Spec {
@@ -42,10 +51,12 @@ impl<'de> Deserialize<'de> for Spec {
     }
 }
 
-/// Every spec that is in use, by its ID.
-fn interned() -> MutexGuard<'static, HashMap<u128, Weak<Spec>>> {
-    static INTERNED: LazyLock<Mutex<HashMap<u128, Weak<Spec>>>> = LazyLock::new(Mutex::default);
-    INTERNED.lock().unwrap_or_else(PoisonError::into_inner)
+#[derive(Default)]
+struct Interned {
+    /// Every spec that is in use, by its ID.
+    all: HashMap<u128, Weak<Spec>>,
+    /// Those that have not been packed, oldest first.
+    newest: VecDeque<Weak<Spec>>,
 }
 
 impl Spec {
@@ -56,28 +67,34 @@ impl Spec {
 
     /// JSON with sorted keys. A pod's lacks its `nodeName`, and has a placeholder in its token volume's name.
     pub fn json(&self) -> &str {
-        &self.json
+        self.lent_json.get_or_init(|| self.shared_json())
+    }
+
+    /// The same, without keeping it unpacked for as long as the spec lives.
+    pub fn shared_json(&self) -> Arc<str> {
+        lock(&self.json).get()
+    }
+
+    /// How long the JSON is.
+    pub(crate) fn size(&self) -> usize {
+        lock(&self.json).len()
     }
 
     /// The parts that checks and columns read.
     pub fn outline(&self) -> &Arc<Outline> {
-        self.lent.get_or_init(|| self.shared_outline())
+        self.lent_outline.get_or_init(|| self.shared_outline())
     }
 
     /// The same, without keeping it for as long as the spec lives.
     pub(crate) fn shared_outline(&self) -> Arc<Outline> {
-        self.outline_or(|| Outline::of(&self.tree())).unwrap_or_default()
+        self.outline_or(|| Outline::of(&tree(&self.shared_json())?)).unwrap_or_default()
     }
 
     fn outline_or(&self, read: impl FnOnce() -> Result<Outline, Misfit>) -> Result<Arc<Outline>, Misfit> {
-        let mut known = self.outline.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.outline);
         let outline = known.upgrade().map_or_else(|| read().map(Arc::new), Ok)?;
         *known = Arc::downgrade(&outline);
         Ok(outline)
-    }
-
-    pub(crate) fn tree(&self) -> Tree<'_> {
-        sonic_rs::from_str(&self.json).unwrap_or_default()
     }
 
     pub(crate) fn has_pod_level_resources(&self) -> bool {
@@ -109,24 +126,29 @@ impl Spec {
     }
 
     /// What [`Self::restore`] takes.
-    pub(crate) fn saved(&self) -> (usize, &str) {
-        (self.node_at, &self.json)
+    pub(crate) fn saved(&self) -> (usize, Arc<str>) {
+        (self.node_at, self.shared_json())
     }
 
     /// The shared spec with this JSON.
     pub(crate) fn restore(json: &str, node_at: usize) -> Arc<Self> {
         let id = u128::from_le_bytes(*Sha256::digest(json).first_chunk().expect("a digest has 32 bytes"));
-        let mut interned = interned();
-        interned.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if interned.len() == interned.capacity() {
-                interned.retain(|_, spec| spec.strong_count() > 0);
-                let room = interned.len();
-                interned.reserve(room);
-            }
-            let spec = Arc::new(Self { id, json: json.into(), node_at, ..Self::default() });
-            interned.insert(id, Arc::downgrade(&spec));
-            spec
-        })
+        let mut interned = lock(&INTERNED);
+        let Interned { all, newest } = &mut *interned;
+        if let Some(known) = all.get(&id).and_then(Weak::upgrade) {
+            return known;
+        }
+        if all.len() == all.capacity() {
+            all.retain(|_, spec| spec.strong_count() > 0);
+            all.reserve(all.len());
+        }
+        let spec = Arc::new(Self { id, json: Text::Plain(json.into()).into(), node_at, ..Self::default() });
+        all.insert(id, Arc::downgrade(&spec));
+        newest.push_back(Arc::downgrade(&spec));
+        let old = (newest.len() > UNPACKED).then(|| newest.pop_front()?.upgrade());
+        drop(interned);
+        old.flatten().inspect(|old| lock(&old.json).pack());
+        spec
     }
 }
 
@@ -141,13 +163,14 @@ pub struct SpecText<'a> {
 impl SpecText<'_> {
     /// About how long the text is.
     pub fn size(&self) -> usize {
-        self.spec.json.len()
+        self.spec.size()
     }
 }
 
 impl fmt::Display for SpecText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (head, tail) = self.spec.json.split_at_checked(self.spec.node_at).unwrap_or((&self.spec.json, ""));
+        let json = self.spec.shared_json();
+        let (head, tail) = json.split_at_checked(self.spec.node_at).unwrap_or((&json, ""));
         swap_suffix(head, UNKNOWN_SUFFIX, self.token, f)?;
         if !self.node.is_empty() {
             let (before, after) = if head == "{" { ("", if tail == "}" { "" } else { "," }) } else { (",", "") };
