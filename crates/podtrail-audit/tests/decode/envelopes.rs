@@ -1,6 +1,6 @@
 //! GKE's entries, which have to be translated, and records that are known not to be audit events.
 
-use podtrail_audit::{Record, Stage, Verb};
+use podtrail_audit::{Entry, Loss, Record, Stage, Verb};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -17,7 +17,7 @@ fn gke(method: &str, resource: &str, payload: Value) -> Value {
     })
 }
 
-fn create(payload: Value) -> Value {
+pub(crate) fn create(payload: Value) -> Value {
     gke("io.k8s.core.v1.pods.create", "core/v1/namespaces/shop/pods/web", payload)
 }
 
@@ -31,6 +31,13 @@ fn a_gke_entry_looks_like_a_native_event() {
     assert_eq!((&*event.audit_id, &*event.user, &*event.query), ("op", "dev@example.com", "dryRun=All"));
     assert_eq!((event.time, event.stage, event.code), (1_500_000, Stage::ResponseComplete, 201));
     assert_eq!((event.source_ip(), event.api_version(), event.has_uri()), ("192.0.2.1", "v1", false));
+}
+
+#[test]
+fn a_gke_entry_lacks_its_bodies_only_if_gke_logs_those_of_its_kind() {
+    let secret = gke("io.k8s.core.v1.secrets.create", "core/v1/namespaces/shop/secrets/db", json!({}));
+    let entries = read(lines([secret, create(json!({}))]));
+    assert_eq!(entries.iter().map(Entry::loss).collect::<Vec<_>>(), [None, Some(Loss::BodiesLeftOut)]);
 }
 
 #[test]

@@ -9,8 +9,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::shapes;
 use crate::support::*;
+use crate::{envelopes, shapes};
 
 fn config(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
@@ -226,6 +226,21 @@ proptest! {
             apply(change, &mut event);
         }
         assert_agrees(&event.to_string(), by_head);
+    }
+
+    #[test]
+    fn a_gke_entry_reads_the_same_with_its_bodies_checked_apart(line: Index, bait in select(BAIT), damage in damage()) {
+        let event: Value = line.get(&WITH_FIELDS).parse().unwrap();
+        let typed = json!({"@type": "core.k8s.io/v1.Pod", "bait": bait});
+        let response = with(&typed, event["responseObject"].clone());
+        let mut bytes = envelopes::create(json!({"request": typed, "response": response})).to_string().into_bytes();
+        only_event(&bytes);
+        inflict(&mut bytes, damage);
+        let entries = read(&bytes);
+        match serde_json::from_slice::<Value>(&bytes) {
+            Err(_) => prop_assert!(!rejects_of(&entries).is_empty()),
+            Ok(value) => prop_assert_eq!(events_of(&entries), events_of(&read(pretty(&value)))),
+        }
     }
 
     #[test]
