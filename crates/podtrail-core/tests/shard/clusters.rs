@@ -74,3 +74,28 @@ fn a_shard_adopts_one_cluster_and_then_saves_it_as_its_own() {
     assert_eq!(lake.column(Table::Revisions, "name"), ["a", "b", "a", "b", "c"]);
     assert_eq!(lake.shard().objects(), 3);
 }
+
+#[test]
+fn clusters_that_are_applied_side_by_side_give_the_same_rows_in_the_same_order() {
+    let copies = |entry: &podtrail_audit::Entry| ["a", "b", "c"].map(|name| of(name, entry.clone()));
+    let entries = numbered(SAMPLE.iter().flat_map(copies).chain([of("b", pod_with("bad", 400 * DAY, 7.into()))]));
+    let run = |jobs: usize| {
+        let (mut shard, mut most) = (Lake::default().shard(), 0);
+        let source = open(&mut shard, None);
+        for part in entries.chunks(500) {
+            shard.order(source, None, part.to_vec());
+            shard.apply_due_in(jobs, |jobs| {
+                most = most.max(jobs.len());
+                std::thread::scope(|scope| jobs.into_iter().rev().for_each(|job| _ = scope.spawn(job)));
+            });
+        }
+        shard.end(source);
+        shard.flush();
+        let rows = shard.take_rows();
+        let ids = [column(&rows, Table::Revisions, "revision_id"), column(&rows, Table::Findings, "finding_id")];
+        (most, (ids, shard.counts(), shard.tally().violations.clone()))
+    };
+    let ((one, alone), (three, side_by_side)) = (run(1), run(3));
+    assert_eq!((one, three, alone.1.rejected), (1, 3, 1));
+    assert!(alone.0.iter().all(|ids| !ids.is_empty()) && alone == side_by_side);
+}
