@@ -83,7 +83,7 @@ fn compare_specs(events: &[Value], revisions: &[Value]) -> [usize; 3] {
     let by_request: BTreeMap<_, _> =
         revisions.iter().filter(|row| row["spec"].is_string()).map(|row| (row["audit_id"].to_string(), row)).collect();
     let (mut latest, mut counts) = (BTreeMap::new(), [0; 3]);
-    for event in events.iter().filter(|event| event["verb"] == "create" || event["verb"] == "patch") {
+    for event in events.iter().filter(|event| ["create", "patch", "update"].iter().any(|verb| event["verb"] == *verb)) {
         let (object, stored) = (&event["objectRef"], &event["responseObject"]);
         let Some(wanted) = spec_pointer(&object["resource"]).and_then(|pointer| stored.pointer(pointer)) else {
             continue;
@@ -165,6 +165,35 @@ fn requests_alone_give_what_the_server_stored_or_said() {
         );
         assert!(pods > 0 && writes > 10 * doubted);
     }
+}
+
+/// Some of the recording's writes also change an image or a label, which the server ignores.
+#[test]
+fn a_resize_or_an_ephemeral_container_changes_no_label() {
+    let lines = read(project("tests/checks/recordings/resize-1.37.jsonl.zst"));
+    let [_, revisions] = replay(lines.iter().map(|line| lowered(line, "Request")));
+    assert!(lines.iter().any(|line| line.contains(r#""stray":"yes""#)) && revisions.len() > 200);
+    assert!(revisions.iter().all(|row| row["labels"] == json!({"app": "a"})));
+}
+
+/// A pod and a Deployment are created at each step in the lives of two policies, which give them a memory limit.
+#[test]
+fn a_spec_is_in_doubt_only_while_a_mutating_policy_is_bound_to_its_kind() {
+    let lines = read(project("tests/checks/recordings/policies/mutating-1.37.jsonl.zst"));
+    let limitless = |events: Vec<Value>| -> Vec<String> {
+        let [findings, _] = replay(events.into_iter());
+        let missing = findings.iter().filter(|row| row["check_id"] == "resource.memory-limit-missing");
+        missing.map(|row| ["kind", "name", "certainty"].map(|column| row[column].as_str().unwrap()).join(" ")).collect()
+    };
+    let stored = limitless(lines.iter().map(|line| serde_json::from_str(line).unwrap()).collect());
+    let (certain, possible): (Vec<_>, Vec<_>) = limitless(lines.iter().map(|line| lowered(line, "Request")).collect())
+        .into_iter()
+        .partition(|finding| finding.ends_with("certain"));
+    assert_eq!((certain.len(), certain), (7, stored));
+    assert_eq!(
+        possible,
+        ["Pod bound-pods possible", "Pod bound-deployments possible", "Deployment bound-deployments possible"]
+    );
 }
 
 /// The recording has a real controller manager and scheduler, and every kind of workload.

@@ -1,7 +1,7 @@
 //! Kubernetes rules as pure functions: what an API server does to an object between the request and etcd.
 //!
-//! Specs are patched and defaulted as JSON, in a [`Tree`], so that fields newer than this crate survive. Their resources are also
-//! read into [`Sizing`], where the arithmetic is exact.
+//! Specs are patched and defaulted as JSON, in a [`Tree`], so that fields newer than this crate survive. Their resources
+//! are also read into [`Sizing`], where the arithmetic is exact.
 
 pub mod admission;
 pub mod defaults;
@@ -16,6 +16,7 @@ mod schema;
 mod sizing;
 pub mod sysctl;
 mod tree;
+pub mod update;
 mod version;
 
 pub use labels::{Labels, Selector};

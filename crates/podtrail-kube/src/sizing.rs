@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -160,6 +161,7 @@ pub struct Sizing {
     /// `spec.resources`.
     pub pod: Option<Requirements>,
     pub(crate) overhead: Amounts,
+    has_ephemeral: bool,
 }
 
 impl Sizing {
@@ -175,6 +177,7 @@ impl Sizing {
         struct Spec {
             init_containers: Vec<Item>,
             containers: Vec<Item>,
+            ephemeral_containers: Vec<IgnoredAny>,
             resources: Option<Requirements>,
             overhead: Amounts,
         }
@@ -194,7 +197,8 @@ impl Sizing {
         let init = init.map(|item| (if item.restart_policy == "Always" { Role::Sidecar } else { Role::Init }, item));
         let all = init.chain(spec.containers.into_iter().map(|item| (Role::Regular, item)));
         let containers = all.map(|(role, item)| Container { name: item.name, role, resources: item.resources });
-        Ok(Self { containers: containers.collect(), pod: spec.resources, overhead: spec.overhead })
+        let has_ephemeral = !spec.ephemeral_containers.is_empty();
+        Ok(Self { containers: containers.collect(), pod: spec.resources, overhead: spec.overhead, has_ephemeral })
     }
 
     /// Writes the amounts that have been added into the defaulted PodSpec that the rest were read from.
@@ -287,7 +291,8 @@ impl Sizing {
             fill(&mut pod.requests, &self.aggregate(Side::Request), is_compute);
             fill(&mut pod.requests, &pod.limits, |name| is_compute(name) || (hugepages && is_hugepages(name)));
         }
-        for (name, request) in pod.requests.iter().filter(|_| after_admission) {
+        // Every container must have the limit, and an ephemeral one cannot.
+        for (name, request) in pod.requests.iter().filter(|_| after_admission && !self.has_ephemeral) {
             let all_limited = self.containers.iter().all(|container| container.resources.limits.contains_key(name));
             if let Some(limit) = limits.get(name).filter(|_| all_limited) {
                 pod.limits.entry(name.clone()).or_insert(*limit.max(request));

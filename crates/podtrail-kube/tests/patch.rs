@@ -1,7 +1,8 @@
-//! Laws that patches obey. Their agreement with real servers is tested on recordings, through the binary.
+//! Laws that trees and patches obey. Their agreement with real servers is tested on recordings, through the binary.
 
+use k8s_openapi::api::core::v1::PodSpec;
 use podtrail_kube::patch::{self, Applied};
-use podtrail_kube::{Version, defaults};
+use podtrail_kube::{Tree, Version, check_pod_spec, defaults, update};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -61,6 +62,32 @@ fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
+fn operation() -> impl Strategy<Value = Value> {
+    const PATHS: &[&str] = &[
+        "/containers",
+        "/containers/0",
+        "/containers/1",
+        "/containers/01",
+        "/containers/-",
+        "/containers/0/env/0",
+        "/containers/1/image",
+        "/containers/0/a~1b~0",
+        "/volumes",
+        "/volumes/0",
+    ];
+    let [op, path, from] = [&["add", "remove", "replace", "copy", "move"], PATHS, PATHS].map(prop::sample::select);
+    (op, path, from, any_json())
+        .prop_map(|(op, path, from, value)| json!({"op": op, "path": path, "from": from, "value": value}))
+}
+
+#[test]
+fn an_update_that_leaves_out_the_pods_resources_keeps_them() {
+    let old = json!({"spec": {"containers": [{"image": "app:1"}], "resources": {"limits": {"cpu": "1"}}}});
+    let mut new = json!({"spec": {"containers": [{"image": "app:2"}]}});
+    update::drop_ignored(&mut new, &old, "", &"1.37".parse().unwrap());
+    assert_eq!(new["spec"], json!({"containers": [{"image": "app:2"}], "resources": {"limits": {"cpu": "1"}}}));
+}
+
 #[test]
 fn a_directive_under_an_absent_list_was_kept_as_an_item_before_1_28() {
     let change = json!({"containers": [{"name": "a", "env": [{"name": "MODE", "$patch": "delete"}]}]});
@@ -114,6 +141,37 @@ proptest! {
         let mut live = first.clone();
         patch::apply(&mut live, &second, &Applied { last: &first, last_defaulted: &first, others: vec![&first] });
         prop_assert!(names(&first).iter().chain(&names(&second)).all(|name| names(&live).contains(name)));
+    }
+
+    #[test]
+    fn a_json_patch_does_what_the_standard_says(live in spec(), operations in prop::collection::vec(operation(), 1..4)) {
+        let (mut ours, mut theirs) = (live.clone(), live);
+        let fitted = patch::json(&mut ours, &operations, "").is_ok();
+        let standard: json_patch::Patch = serde_json::from_value(operations.clone().into()).unwrap();
+        match json_patch::patch(&mut theirs, &standard) {
+            Ok(()) => prop_assert_eq!((fitted, ours), (true, theirs)),
+            // A server lets `replace` set a key that is absent.
+            Err(_) => prop_assert!(!fitted || operations.iter().any(|operation| operation["op"] == "replace")),
+        }
+    }
+
+    #[test]
+    fn a_tree_holds_any_json(value in any_json()) {
+        let text = value.to_string();
+        let tree: Tree<'_> = serde_json::from_str(&text).unwrap();
+        let mut sorted = value.clone();
+        sorted.sort_all_objects();
+        prop_assert_eq!(tree.to_json(), sorted.to_string());
+        prop_assert_eq!(&tree, &Tree::from(&value));
+        prop_assert_eq!(Value::from(tree), value);
+    }
+
+    #[test]
+    fn a_spec_has_its_types_if_the_typed_spec_takes_it(live in spec(), change in any_json()) {
+        let mut spec = strategic(live, &change);
+        defaults::drop_nulls(&mut spec);
+        let typed = serde_json::from_value::<PodSpec>(spec.clone());
+        prop_assert_eq!(check_pod_spec(&Tree::from(&spec)).is_ok(), typed.is_ok(), "{}", spec);
     }
 
     #[test]

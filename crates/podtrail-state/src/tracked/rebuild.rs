@@ -5,8 +5,8 @@ use std::sync::Arc;
 use podtrail_audit::Verb;
 use podtrail_kube::admission::Webhooks;
 use podtrail_kube::defaults::{self, CONTAINER_LISTS};
-use podtrail_kube::{Misfit, patch};
-use serde_json::Value;
+use podtrail_kube::{Misfit, patch, update};
+use serde_json::{Value, json};
 
 use super::draft::{Draft, Drafter};
 use crate::body::Body;
@@ -14,7 +14,7 @@ use crate::json;
 use crate::kind::Kind;
 use crate::manifest::Manifest;
 use crate::metadata::Header;
-use crate::object::{Content, Doubt, Extent};
+use crate::object::{Content, Doubt, Extent, Template};
 use crate::object_spec::WorkloadSpec;
 use crate::observation::{Evidence, Gap};
 use crate::patching::Patch;
@@ -75,8 +75,16 @@ impl Drafter<'_> {
     /// A create or update. The server logs its body decoded, and so with API defaults.
     fn replaced(&self, text: &str) -> Result<Option<Draft>, Misfit> {
         let (request, body) = (self.request, self.body(text)?);
-        if body.spec.is_none() {
-            return Ok(None);
+        let Some(sent) = &body.spec else { return Ok(None) };
+        let known =
+            self.known.and_then(|known| known.content.template.as_ref()).filter(|_| self.place.kind == Kind::Pod);
+        let drops_field = |known: &Template| sent.outline.sizing.pod.is_none() && known.spec.has_pod_level_resources();
+        // The server takes only a part of these bodies, so they change the known pod as a patch would.
+        if known.is_some_and(|known| !request.event.object.subresource.is_empty() || drops_field(known)) {
+            let pod = json::tree(text)?;
+            let operations =
+                ["metadata", "spec"].map(|key| json!({"op": "add", "path": format!("/{key}"), "value": pod[key]}));
+            return Ok(Some(self.patched(&Patch::Json(operations.into()))));
         }
         let mut draft = self.read(&body);
         let drops_pod_level = self.env.server.pod_level_gate.get() == Some(false);
@@ -131,6 +139,9 @@ impl Drafter<'_> {
         let before = if outside { manifest.without_spec() } else { manifest.to_value() };
         let (mut after, mut managers) = (before.clone(), kept.content.managers.clone());
         let fitted = self.env.patcher(Some(kind)).apply(&mut after, patch, &mut managers, fresh).is_ok();
+        if kind == Kind::Pod {
+            update::drop_ignored(&mut after, &before, &request.event.object.subresource, self.env.rules());
+        }
         let mut rival =
             second_reading(kind, &before, patch).filter(|rival| spec_of(kind, rival) != spec_of(kind, &after));
         if !patch::is_plausible(spec_of(kind, &after)) {
