@@ -1,6 +1,6 @@
 //! API defaulting of a PodSpec, and the form in which a server writes one.
 //!
-//! Every function here leaves alone a value of the wrong type, which [`crate::Outline::read`] then reports.
+//! Every function here leaves alone a value of the wrong type, which [`crate::Outline::of`] then reports.
 
 use serde_json::Value;
 

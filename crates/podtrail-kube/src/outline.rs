@@ -1,7 +1,6 @@
 //! The parts of a PodSpec that checks and columns read.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::admission::{Filled, TOKEN_PATH};
 use crate::{Labels, Misfit, Sizing, Tree, check_pod_spec};
@@ -58,11 +57,6 @@ pub struct CsiSource {
 
 impl Outline {
     /// Reads a PodSpec that has no nulls, and tests every field that this crate knows against its type.
-    pub fn read(json: &Value) -> Result<Self, Misfit> {
-        Self::of(&json.into())
-    }
-
-    /// [`Self::read`], of a tree.
     pub fn of(spec: &Tree<'_>) -> Result<Self, Misfit> {
         check_pod_spec(spec)?;
         let containers = || spec["initContainers"].items().iter().chain(spec["containers"].items());

@@ -5,7 +5,6 @@ use std::fmt;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::names::{is_compute, is_hugepages};
 use crate::{Misfit, Quantity, Tree, Version};
@@ -166,11 +165,6 @@ pub struct Sizing {
 
 impl Sizing {
     /// Reads a PodSpec that has no nulls.
-    pub fn read(spec: &Value) -> Result<Self, Misfit> {
-        Self::of(&spec.into())
-    }
-
-    /// [`Self::read`], of a tree.
     pub fn of(spec: &Tree<'_>) -> Result<Self, Misfit> {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]

@@ -4,12 +4,13 @@
 //! it could have gone.
 
 mod confirm;
+mod deprecated;
 mod plugins;
 mod webhook;
 
-use serde_json::Value;
-
 pub(crate) use confirm::Filled;
+#[allow(deprecated)]
+pub use deprecated::{Admitted, admit};
 pub(crate) use plugins::TOKEN_PATH;
 pub use plugins::{Account, PriorityClass, RuntimeClass, TOKEN_VOLUME, UNKNOWN_SUFFIX};
 pub use webhook::Webhooks;
@@ -119,18 +120,6 @@ pub struct Prediction<'a> {
     pub exact: bool,
 }
 
-/// A [`Prediction`] whose pod is a [`Value`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Admitted {
-    /// The pod as the first candidate has it.
-    pub pod: Value,
-    /// At least one, the likeliest first.
-    pub candidates: Vec<Candidate>,
-    /// Whether every webhook's change was in the log and fitted.
-    pub exact: bool,
-}
-
 /// One setting of everything that the log leaves open.
 struct World<'a> {
     version: &'a Version,
@@ -138,18 +127,6 @@ struct World<'a> {
     pod_level_last: bool,
     defaulted_again: bool,
     limit_ranges: &'a [(&'a str, &'a LimitRange)],
-}
-
-/// [`predict`], for a [`Value`].
-pub fn admit(
-    pod: &Value,
-    operation: Operation,
-    webhooks: &Webhooks,
-    context: &Context<'_>,
-    accepted: bool,
-) -> Result<Admitted, Misfit> {
-    let Prediction { pod, candidates, exact } = predict(pod.into(), operation, webhooks, context, accepted)?;
-    Ok(Admitted { pod: pod.into(), candidates, exact })
 }
 
 /// Passes a pod, an object with `metadata` and `spec`, through admission. If the server is known to have `accepted`
