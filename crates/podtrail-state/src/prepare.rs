@@ -29,9 +29,11 @@ pub fn preparer(keep_env_values: bool) -> fn(&Event) {
 
 fn prepare(event: &Event, keep_env_values: bool) {
     let request = event.request.as_ref().filter(|_| event.verb != Verb::Patch);
-    if writes_spec(event)
+    // Many refused writes are never read.
+    if event.code < 300
+        && writes_spec(event)
         && let Some(Resource::Tracked(kind)) = Resource::of(&event.object.api_group, &event.object.resource)
-        && let Some(text) = event.response.as_ref().filter(|_| event.code < 300).or(request)
+        && let Some(text) = event.response.as_ref().or(request)
         // A fault is reported when the event is applied.
         && let Ok(body) = Body::read(text, kind, keep_env_values)
     {

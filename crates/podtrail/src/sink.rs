@@ -25,7 +25,8 @@ use crate::threads::Threads;
 const BATCH_BYTES: usize = 1 << 20;
 /// The most work that a killed replay loses.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
-/// How much Parquet a replay lets wait for a commit. It grows with the state, which each commit has to save.
+/// How much Parquet and how many deletions a replay lets wait for a commit. It grows with the state, which each commit
+/// has to save.
 const LEAST_ROOM: usize = 6 << 20;
 const ROOM_PER_OBJECT: usize = 256;
 
@@ -211,7 +212,7 @@ impl Sink {
 
     /// Commits a replay's work so far, if that is due.
     pub(crate) fn checkpoint(&mut self) -> anyhow::Result<()> {
-        let waiting = self.writer.waiting_bytes();
+        let waiting = self.writer.waiting_bytes() + self.shard.deletion_bytes();
         if waiting > self.room {
             self.room = LEAST_ROOM + ROOM_PER_OBJECT * self.shard.objects();
         }

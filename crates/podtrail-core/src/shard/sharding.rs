@@ -20,6 +20,7 @@ use crate::tables::Batch;
 
 /// The bytes of events that may be held back. Past that, the earliest are applied before their time.
 const HELD_BYTES: usize = 96 << 20;
+const DELETION_BYTES: usize = 512;
 
 /// Some sources, and the state of the clusters whose events they carry.
 ///
@@ -200,6 +201,12 @@ impl Shard {
     /// Roughly how many bytes of rows are waiting to be taken.
     pub fn row_bytes(&self) -> usize {
         self.context.rows.bytes()
+    }
+
+    /// Roughly how much memory [`Self::take_last_rows`] would need for the deletions since the last commit.
+    pub fn deletion_bytes(&self) -> usize {
+        let deletions = self.clusters.iter().flat_map(|cluster| &cluster.log.judge.recorder.deletions);
+        deletions.map(|deletions| deletions.len() * DELETION_BYTES).sum()
     }
 
     /// The rows made since the last call.
