@@ -37,5 +37,5 @@ pub use event::{Event, Micros, ObjectRef, Stage, Verb};
 pub use joiner::Joiner;
 pub use loss::Loss;
 pub use needle::Needle;
-pub use options::Options;
+pub use options::{Options, Wanted};
 pub use splitter::Splitter;

@@ -269,14 +269,14 @@ impl<'a> Unwrapper<'a> {
                 Some(text) if text.starts_with("H4sI") || text.starts_with("ey") => self.base64(&text)?,
                 _ => return Ok(false),
             },
-            Content::Event(fields) => self.emit(fields.read(record, self.options.filter)?),
+            Content::Event(fields) => self.emit(fields.read(record, self.options)?),
             Content::LogEntry => match record.get("split") {
                 _ if !gke::is_kubernetes(marker)? => self.emit(Record::Foreign),
                 Some(split) => {
                     let (key, part) = gke_split::part(split)?;
                     self.piece(key, part, record.to_string().as_bytes())?;
                 }
-                None => self.emit(gke::event(record, marker, self.options.filter)?),
+                None => self.emit(gke::event(record, marker, self.options)?),
             },
             Content::ContainerLine => match container::piece(record, marker) {
                 Some((key, part, text)) => self.line_piece(key, part, text.as_bytes())?,

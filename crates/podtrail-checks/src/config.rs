@@ -102,11 +102,6 @@ impl Config {
         Self { pod_security: Some(choice), catalogue: OnceLock::new(), ..self }
     }
 
-    /// Whether a policy may judge writes that state has no use for, so that their bodies must be read.
-    pub fn needs_every_write(&self) -> bool {
-        self.catalogue().policies.judge_requests
-    }
-
     /// The checks that these settings give. It is built once.
     pub fn catalogue(&self) -> &Arc<Catalogue> {
         self.catalogue.get_or_init(|| {

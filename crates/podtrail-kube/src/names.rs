@@ -14,6 +14,9 @@ const COUNTS: [&str; 9] = [
     "services.loadbalancers",
 ];
 
+/// The subresources that open a connection, which admission sees whatever the verb.
+pub const CONNECTING: [&str; 4] = ["attach", "exec", "portforward", "proxy"];
+
 /// Whether `name` is an optional DNS subdomain and a slash, then at most 63 letters, digits and inner `-_.`.
 pub fn is_qualified(name: &str) -> bool {
     let word = |text: &str, edge: fn(char) -> bool, inner: &str| {

@@ -158,7 +158,7 @@ pub(crate) fn is_built_in(group: &str) -> bool {
 
 /// Whether a subresource opens a connection, which admission sees whatever the verb.
 pub(crate) fn connects(subresource: &str) -> bool {
-    matches!(subresource, "exec" | "attach" | "portforward" | "proxy")
+    podtrail_kube::names::CONNECTING.contains(&subresource)
 }
 
 /// Whether the group is not one of Kubernetes' own, so that its objects may be another controller's workloads.

@@ -56,7 +56,7 @@ pub use error::Error;
 pub use forecast::Forecast;
 pub use manifest::Manifest;
 pub use metadata::Metadata;
-pub use need::{need, need_every_write};
+pub use need::need;
 pub use observation::{Change, Evidence, Fact, Gap, Object, Observation, Observer, Pod, Reason, Revision};
 pub use prepare::preparer;
 pub use redaction::{REDACTED, redact};

@@ -2,7 +2,7 @@
 
 use podtrail_audit::{Event, Head, Need, Stage, Verb};
 
-use crate::kind::{Kind, Resource, connects, is_custom};
+use crate::kind::{Kind, Resource, is_custom};
 use crate::request::API_SERVER;
 
 /// How much of an event [`crate::Cluster`] needs.
@@ -27,13 +27,6 @@ pub fn need(head: &Head<'_>) -> Need {
         _ if namespaced && (head.verb == Verb::Create || head.code == 201) => Need::Metadata,
         _ => for_version,
     }
-}
-
-/// Like [`need`], for an observer that judges the bodies of writes to any resource.
-pub fn need_every_write(head: &Head<'_>) -> Need {
-    let is_write = matches!(head.stage, Stage::ResponseComplete | Stage::Panic)
-        && (head.verb != Verb::Other || connects(head.subresource));
-    if is_write { Need::Whole } else { need(head) }
 }
 
 /// Whether a request to a pod or workload shows a spec that was, or might have been, stored.

@@ -134,7 +134,11 @@ pub fn redact(object: &mut Value) {
             .into_iter()
             .for_each(|token| *token = REDACTED.into());
     }
-    Tree::edit(object, |object| Redactor::new(false).value(object));
+    let (mut tree, mut redactor) = (Tree::from(&*object), Redactor::new(false));
+    redactor.value(&mut tree);
+    if redactor.met_literal || redactor.met_copy {
+        *object = tree.into();
+    }
 }
 
 /// What is known of the values that were redacted.
@@ -154,13 +158,21 @@ pub(crate) struct Redactor {
     digest: Xxh3Default,
     met_literal: bool,
     met_redacted: bool,
+    met_copy: bool,
     /// The values that went, if the caller wants them.
     pub(crate) values: Option<Vec<String>>,
 }
 
 impl Redactor {
     pub(crate) fn new(keep_env_values: bool) -> Self {
-        Self { keep_env_values, digest: Xxh3Default::new(), met_literal: false, met_redacted: false, values: None }
+        Self {
+            keep_env_values,
+            digest: Xxh3Default::new(),
+            met_literal: false,
+            met_redacted: false,
+            met_copy: false,
+            values: None,
+        }
     }
 
     pub(crate) fn removed(&self) -> Removed {
@@ -242,6 +254,7 @@ impl Redactor {
     }
 
     fn map(&mut self, map: &mut Fields<'_>) {
+        self.met_copy |= map.iter().any(|(key, _)| is_copy_of_object(key));
         map.retain(|key, _| !is_copy_of_object(key));
         for (key, value) in map.iter_mut() {
             match value {

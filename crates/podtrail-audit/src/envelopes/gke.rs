@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use crate::details::Tag;
-use crate::entry::{Filter, Head, Need, Record};
+use crate::entry::{Head, Need, Record};
 use crate::event::{Stage, Verb};
 use crate::fault::Fault;
 use crate::json::{Abridged, Json, object_length};
 use crate::native::{Annotations, Body, Parts, check_body};
 use crate::needle::Needle;
+use crate::options::Options;
 use crate::{limits, time};
 
 const DRY_RUN_LABEL: &str = "command.gke.io/dryRun";
@@ -42,7 +43,7 @@ pub(crate) fn is_kubernetes(payload: &Json<'_>) -> Result<bool, Fault> {
     Ok(payload.word("serviceName") == "k8s.io")
 }
 
-pub(crate) fn event(entry: &Json<'_>, payload: &Json<'_>, filter: Filter) -> Result<Record, Fault> {
+pub(crate) fn event(entry: &Json<'_>, payload: &Json<'_>, options: &Options) -> Result<Record, Fault> {
     if entry.size() > limits::EVENT_BYTES {
         return Err(Fault::EventTooLong);
     }
@@ -60,7 +61,7 @@ pub(crate) fn event(entry: &Json<'_>, payload: &Json<'_>, filter: Filter) -> Res
     let response = payload.get("response").or_else(|| payload.get("responseJson"));
     let (code, message) = status(payload, response, verb, subresource);
     let head = Head { stage, verb, user: &user, api_group, resource, subresource, namespace, code };
-    let need = filter(&head);
+    let need = options.need(&head);
     if need == Need::Nothing {
         return Ok(Record::Skipped(time));
     }

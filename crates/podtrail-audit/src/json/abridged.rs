@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use wide::u8x32;
+
 use super::escapes::{BLOCK, find};
 
 #[derive(Default)]
@@ -45,9 +47,9 @@ impl Abridged {
 
     /// Where a value of the copy is in the record.
     pub(super) fn original(&self, value: Range<usize>) -> Range<usize> {
-        let place = |at: usize| {
-            let before = self.cuts.partition_point(|(cut, _)| *cut < at);
-            at + before.checked_sub(1).map_or(0, |last| self.cuts[last].1)
+        let place = |at: usize| match self.cuts.first() {
+            Some((first, _)) if *first < at => at + self.cuts[self.cuts.partition_point(|(cut, _)| *cut < at) - 1].1,
+            _ => at,
         };
         place(value.start)..place(value.end)
     }
@@ -68,18 +70,21 @@ fn escaped_quote(json: &[u8]) -> Option<usize> {
 /// How much of a string can be passed at once: up to its closing quote, a control character, or an escape other
 /// than `\"`.
 pub(crate) fn plain_length(bytes: &[u8]) -> usize {
-    let mut at = 0;
-    while let Some(window @ [_, after @ ..]) = bytes[at..].first_chunk::<{ BLOCK + 1 }>() {
-        let [block @ .., _] = window;
+    let (blocks, tail) = bytes.as_chunks::<BLOCK>();
+    // A NUL is a stop.
+    let (mut last, mut carried) = ([0; BLOCK], 0);
+    let stop = |(index, block): (usize, &[u8; BLOCK]), carried: &mut u32| {
         let escapes = find(block, b'\\');
-        let controls = find(&block.map(|byte| byte & 0xe0), 0);
-        let stops = controls | (escapes & !find(after, b'"')) | (find(block, b'"') & !(escapes << 1));
-        if stops != 0 {
-            return at + stops.trailing_zeros() as usize;
-        }
-        at += BLOCK + (escapes >> 31) as usize;
-    }
-    at + bytes[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count()
+        let escaped = escapes << 1 | std::mem::replace(carried, escapes >> 31);
+        let controls = (u8x32::from_array(*block) & u8x32::splat(0xe0)).simd_eq(u8x32::ZERO).to_bitmask();
+        let stops = controls | (escaped ^ find(block, b'"'));
+        let at = stops.trailing_zeros();
+        (stops != 0).then(|| index * BLOCK + at as usize - (escaped >> at & 1) as usize)
+    };
+    blocks.iter().enumerate().find_map(|block| stop(block, &mut carried)).unwrap_or_else(|| {
+        last[..tail.len()].copy_from_slice(tail);
+        stop((blocks.len(), &last), &mut carried).unwrap_or(bytes.len())
+    })
 }
 
 /// How long the object at the start of `json` is, by its braces. Check it: damage, or a string that ends in a

@@ -20,7 +20,7 @@ static RECEIVED: LazyLock<FinderRev<'static>> = LazyLock::new(|| FinderRev::new(
 
 /// `string` is well formed, and has its quotes. `None` means that it must be unescaped and read like any text.
 pub(crate) fn read_escaped(string: &str, options: &Options) -> Option<Record> {
-    let Options { cluster_field: None, filter, .. } = *options else { return None };
+    options.cluster_field.is_none().then_some(())?;
     if !(SHORT_BODIES..=limits::EVENT_BYTES).contains(&string.len()) || !string.starts_with(START) {
         return None;
     }
@@ -32,7 +32,7 @@ pub(crate) fn read_escaped(string: &str, options: &Options) -> Option<Record> {
     }
     let joined = [front, back].concat();
     let bodiless = json::unescape(&joined)?;
-    let layout = Layout::of(bodiless.trim_ascii_end(), filter).filter(|layout| layout.bodies.is_empty())?;
+    let layout = Layout::of(bodiless.trim_ascii_end(), options).filter(|layout| layout.bodies.is_empty())?;
     let layout = Layout { text: string, bodies, ..layout };
     (layout.need != Need::Whole && layout.is_one_event()).then(|| quick::record(&layout))?
 }

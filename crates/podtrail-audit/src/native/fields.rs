@@ -7,10 +7,11 @@ use super::annotations::Annotations;
 use super::body::Body;
 use super::parts::Parts;
 use super::requester;
-use crate::entry::{Filter, Head, Need, Record};
+use crate::entry::{Head, Need, Record};
 use crate::event::{Micros, Stage, Verb};
 use crate::fault::Fault;
 use crate::json::{Json, malformed_at};
+use crate::options::Options;
 use crate::{limits, time};
 
 /// Where a field may be. The first path that a record has is used.
@@ -90,7 +91,7 @@ impl Fields {
         names.into_iter()
     }
 
-    pub(crate) fn read(&self, record: &Json<'_>, filter: Filter) -> Result<Record, Fault> {
+    pub(crate) fn read(&self, record: &Json<'_>, options: &Options) -> Result<Record, Fault> {
         if record.size() > limits::EVENT_BYTES {
             return Err(Fault::EventTooLong);
         }
@@ -112,7 +113,7 @@ impl Fields {
         let stage = Stage::parse(stage.as_bytes()).ok_or(Fault::UnknownStage)?;
         let verb = Verb::parse(verb.as_bytes());
         let head = Head { stage, verb, user: &user, api_group, resource, subresource, namespace: &namespace, code };
-        let need = filter(&head);
+        let need = options.need(&head);
         if need == Need::Nothing {
             return Ok(Record::Skipped(time));
         }

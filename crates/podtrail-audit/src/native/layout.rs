@@ -7,9 +7,10 @@
 use memchr::{memchr, memrchr_iter};
 
 use super::cursor::{Cursor, Front};
-use crate::entry::{Filter, Need};
+use crate::entry::Need;
 use crate::json;
 use crate::needle::Needle;
+use crate::options::Options;
 
 /// How the API server begins every line of its log.
 pub(crate) const START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/"#;
@@ -43,10 +44,10 @@ pub(super) struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// Damage is not looked for in a part that is about to be parsed.
     #[inline]
-    pub(super) fn of(text: &'a str, filter: Filter) -> Option<Self> {
+    pub(super) fn of(text: &'a str, options: &Options) -> Option<Self> {
         let mut cursor = Cursor(text);
         let front = cursor.front()?;
-        let need = filter(&front.head);
+        let need = options.need(&front.head);
         let (before, rest) = text.split_at(text.len() - cursor.0.len());
         let (timed, annotations) = match rest.strip_suffix('}')? {
             timed if timed.ends_with(r#"Z""#) => (timed, None),

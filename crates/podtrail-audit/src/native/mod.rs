@@ -27,12 +27,13 @@ use crate::entry::{Need, Record, Reject};
 use crate::event::Event;
 use crate::fault::Fault;
 use crate::json::{self, Json};
+use crate::options::Options;
 
 impl Event {
     /// Reads one audit event whole from its JSON text, with no envelope. The text may be quoted as a JSON string.
     pub fn from_json(text: &str) -> Result<Event, Reject> {
         let text = json::unescape(text).unwrap_or(text.into());
-        let read = || Fields::NATIVE.read(&Json::parse(text.as_bytes(), |_| false)?, |_| Need::Whole);
+        let read = || Fields::NATIVE.read(&Json::parse(text.as_bytes(), |_| false)?, &Options::new(|_| Need::Whole));
         match read().map_err(|fault: Fault| Reject { reason: fault.to_string(), raw: None })? {
             Record::Event(event) => Ok(*event),
             _ => unreachable!("the filter asks for every event"),

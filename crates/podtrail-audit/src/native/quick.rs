@@ -53,13 +53,13 @@ impl Client {
 /// Parses no more than the filter needs. Any other layout gives `None`, and is left to [`super::Fields`]: so does
 /// damage, and any event if a field must name its cluster.
 pub(crate) fn read_quickly(bytes: &[u8], options: &Options) -> Option<Record> {
-    let Options { cluster_field: None, filter, .. } = *options else { return None };
+    options.cluster_field.is_none().then_some(())?;
     let bytes = bytes.trim_ascii_end();
     // Most of what is not an event is turned away before its whole length is looked at.
     if bytes.len() > limits::EVENT_BYTES || !(bytes.starts_with(START) || bytes.starts_with(br#"{"level":"#)) {
         return None;
     }
-    record(&Layout::of(json::utf8(bytes).ok()?, filter)?)
+    record(&Layout::of(json::utf8(bytes).ok()?, options)?)
 }
 
 /// None if a part is damaged, or is not what the API server would write there.

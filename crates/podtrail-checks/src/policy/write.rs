@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use podtrail_audit::{Event, Verb};
 use podtrail_kube::admission::Mutation;
 use podtrail_kube::defaults;
+use podtrail_kube::names::CONNECTING;
 use podtrail_policy::admission::{Details, Known, Operation, REDACTED, Request, UNKNOWN};
 use podtrail_state::{Evidence, Manifest, Observation, Outcome, redact};
 use serde_json::{Map, Value, json};
@@ -50,7 +51,7 @@ impl<'a> Write<'a> {
         let event = seen.request.filter(|_| seen.evidence != Evidence::Snapshot)?.event;
         let subresource = &*event.object.subresource;
         let operation = match event.verb {
-            _ if matches!(subresource, "attach" | "exec" | "portforward" | "proxy") => Operation::Connect,
+            _ if CONNECTING.contains(&subresource) => Operation::Connect,
             Verb::Create => Operation::Create,
             Verb::Update | Verb::Patch if event.code == 201 => Operation::Create,
             Verb::Update | Verb::Patch => Operation::Update,
@@ -89,7 +90,7 @@ impl<'a> Write<'a> {
     /// Whether the log has shown the object that it is about.
     pub(super) fn has_body(&self) -> bool {
         let view = self.read_as(Reading::Redacted);
-        view.object().json().or_else(|| view.old_object().json()).is_some()
+        self.written.is_some() || view.object().json().or_else(|| view.old_object().json()).is_some()
     }
 
     /// Whether the log leaves no doubt of that object, beyond what is marked in it as unknown.
@@ -144,7 +145,7 @@ impl<'a> Write<'a> {
         let build = || match (reading, self.written) {
             (Reading::Redacted, Some(written)) => Some(self.kept(written.to_value())),
             (Reading::Redacted, None) => self.logged().map(|body| changed(body, redact)),
-            (Reading::Replica, _) => Some(changed(self.object(Reading::Redacted)?.clone(), mark_replica)),
+            (Reading::Replica, written) => Some(changed(self.kept(written?.to_value()), mark_replica)),
             (Reading::Rival, written) => Some(self.kept(written?.rival()?)),
             (Reading::Unredacted, Some(_)) if self.response().is_none() => {
                 let body = self.request_body()?;

@@ -147,7 +147,10 @@ impl<'a> Request<'a> {
 
     /// The value of `request` in an expression.
     pub(super) fn to_json(self, details: &dyn Details) -> Json {
-        let kind = kind_of(details).unwrap_or(UNKNOWN.into());
+        // A pod's kind is known without building the pod.
+        let is_pod = (self.group, self.resource, self.subresource) == ("", "pods", "");
+        let kind = if is_pod { Some(json!({"group": "", "version": "v1", "kind": "Pod"})) } else { kind_of(details) };
+        let kind = kind.unwrap_or(UNKNOWN.into());
         let version = self.known_version().unwrap_or(UNKNOWN);
         let resource = json!({"group": self.group, "version": version, "resource": self.resource});
         let mut request = json!({

@@ -135,6 +135,7 @@ impl Logs {
     fn survey(&self, found: &[Found], max_disorder: Duration) -> anyhow::Result<Vec<(Survey, Option<Reader>)>> {
         let mut times_only = Options::clone(&self.options);
         times_only.filter = |_| Need::Nothing;
+        times_only.wanted.clear();
         let times_only = Arc::new(times_only);
         let (mut surveys, share) = (Vec::new(), SURVEYED_EVENTS / found.len().max(1));
         for group in found.chunks(self.threads.count() * 2) {
