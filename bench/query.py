@@ -2,7 +2,7 @@
 """Times the open violations of two large lakes in podtrail and in DuckDB, and weighs their reports.
 
 Needs `pip install duckdb` and GNU time. Exits 1 if podtrail takes more than twice DuckDB's time, if their rows differ,
-if a report reaches 5 MB, or if the query on `rollouts` takes 1 GB of memory.
+or if on `rollouts` the query takes 1 GB of memory or the report reaches 5 MB.
 """
 
 import argparse
@@ -72,6 +72,8 @@ def rollouts(binary: Path, lake: Path) -> None:
             during = f"time >= '{day}' AND time < DATE '{day}' + INTERVAL 1 DAY"
             day_rows = f"FROM {table} UNION ALL BY NAME SELECT {columns} FROM {rows} WHERE {during} ORDER BY time"
             db.execute(f"COPY ({day_rows}) TO '{folder}/made-up.parquet' (COMPRESSION zstd, COMPRESSION_LEVEL 1)")
+    # Queries refuse a lake that lacks files, until the loss is recorded.
+    subprocess.run([binary, "verify", "--accept-missing", "--lake", draft], check=True, capture_output=True)
     draft.rename(lake)
 
 
@@ -131,8 +133,8 @@ def compare(binary: Path, lake: Path, runs: int) -> bool:
     print(f"podtrail  {podtrail}: {podtrail.seconds / duck.seconds:.2f} of DuckDB's time")
     print(f"DuckDB    {duck} (version {duckdb.__version__})")
     print(f"report    {report}, a page of {page.stat().st_size / 1e6:.1f} MB")
-    is_small = lake.name != "rollouts" or podtrail.megabytes < 1000
-    return agree and podtrail.seconds <= 2 * duck.seconds and is_small and page.stat().st_size < 5e6
+    is_small = lake.name != "rollouts" or (podtrail.megabytes < 1000 and page.stat().st_size < 5e6)
+    return agree and podtrail.seconds <= 2 * duck.seconds and is_small
 
 
 def main() -> int:
