@@ -33,6 +33,7 @@ const OMITTED_WHEN_ZERO: [&str; 36] = [
 ];
 
 /// The items of the list at `key` that are objects.
+#[deprecated(note = "use `Tree::objects`")]
 pub fn objects<'a>(parent: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     parent.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten().filter(|item| item.is_object())
 }

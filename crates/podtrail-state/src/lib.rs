@@ -54,7 +54,7 @@ pub use deletions::Deletion;
 pub use deprecated::{Memo, digest};
 pub use error::Error;
 pub use forecast::Forecast;
-pub use manifest::Manifest;
+pub use manifest::{Manifest, ManifestText};
 pub use metadata::Metadata;
 pub use need::need;
 pub use observation::{Change, Evidence, Fact, Gap, Object, Observation, Observer, Pod, Reason, Revision};

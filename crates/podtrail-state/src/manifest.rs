@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::RefUnwindSafe;
 
 use chrono::{DateTime, SecondsFormat};
+use podtrail_kube::Tree;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -121,31 +122,51 @@ impl<'a> Manifest<'a> {
     }
 
     /// The whole of it, with its PodSpec.
-    pub fn to_value(&self) -> Value {
-        match self.spec {
-            Source::Tracked(_, Content { template: Some(template), .. }) => self.with_spec(&template.spec),
-            _ => self.without_spec(),
-        }
+    pub fn text(&self) -> ManifestText {
+        self.with_spec(self.pod_spec())
     }
 
     /// The whole of it if its last patch was a JSON merge patch, and not the likelier strategic one.
-    pub fn rival(&self) -> Option<Value> {
+    pub fn rival(&self) -> Option<ManifestText> {
         let Source::Tracked(_, content) = self.spec else { return None };
-        Some(self.with_spec(content.template.as_ref()?.rival()?))
+        Some(self.with_spec(Some(content.template.as_ref()?.rival()?)))
     }
 
-    /// What is displayed.
-    pub(crate) fn without_spec(&self) -> Value {
-        serde_json::from_str(&self.to_string()).unwrap_or_default()
-    }
-
-    /// A pod or workload, with that PodSpec.
-    pub(crate) fn with_spec(&self, spec: &Spec) -> Value {
-        let mut object = self.without_spec();
-        if let Source::Tracked(place, content) = self.spec {
+    /// With that PodSpec, or with none.
+    pub(crate) fn with_spec(&self, spec: Option<&Spec>) -> ManifestText {
+        let spec = spec.and_then(|spec| {
+            let Source::Tracked(place, content) = self.spec else { return None };
             let token = content.template.as_ref().map_or("", |template| &template.token);
-            let text = SpecText { spec, token, node: content.node.as_deref().unwrap_or_default() }.to_string();
-            put(&mut object, place.kind.spec(), serde_json::from_str(&text).unwrap_or_default());
+            let text = SpecText { spec, token, node: content.node.as_deref().unwrap_or_default() };
+            Some((place.kind.spec(), text.to_string()))
+        });
+        ManifestText { object: self.to_string(), spec }
+    }
+}
+
+/// The JSON of a [`Manifest`], for a tree to borrow from.
+#[derive(Clone, Debug)]
+pub struct ManifestText {
+    object: String,
+    /// The pointer to the PodSpec, and its JSON.
+    spec: Option<(&'static str, String)>,
+}
+
+impl ManifestText {
+    /// The object, with its PodSpec in its place.
+    pub fn tree(&self) -> Tree<'_> {
+        let mut object: Tree<'_> = sonic_rs::from_str(&self.object).unwrap_or_default();
+        if let Some((pointer, spec)) = &self.spec {
+            *object.entry(pointer.split('/').skip(1)) = sonic_rs::from_str(spec).unwrap_or_default();
+        }
+        object
+    }
+
+    /// The same, to be patched.
+    pub(crate) fn value(&self) -> Value {
+        let mut object = serde_json::from_str(&self.object).unwrap_or_default();
+        if let Some((pointer, spec)) = &self.spec {
+            put(&mut object, pointer, serde_json::from_str(spec).unwrap_or_default());
         }
         object
     }

@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 use podtrail_kube::defaults::CONTAINER_LISTS;
 use podtrail_kube::{Fields, Labels, Tree};
 use regex::Regex;
-use serde_json::{Map, Value};
 use xxhash_rust::xxh3::Xxh3Default;
 
 /// Takes the place of each credential, and of every literal `env` value.
@@ -119,26 +118,21 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// Replaces the credentials in any Kubernetes object with [`REDACTED`], as state does before it keeps one.
-pub fn redact(object: &mut Value) {
-    if object["kind"] == "Secret" {
+pub fn redact(object: &mut Tree<'_>) {
+    if object["kind"].as_str() == Some("Secret") {
         for map in ["data", "stringData"] {
-            let values = object.get_mut(map).and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut);
-            values.for_each(|value| *value = REDACTED.into());
+            if let Some(Tree::Object(values)) = object.get_mut(map) {
+                values.iter_mut().for_each(|(_, value)| *value = REDACTED.into());
+            }
         }
     }
     // That of a TokenRequest, and of a TokenReview.
-    for pointer in ["/status/token", "/spec/token"] {
-        object
-            .pointer_mut(pointer)
-            .filter(|token| token.is_string())
-            .into_iter()
-            .for_each(|token| *token = REDACTED.into());
+    for part in ["status", "spec"] {
+        if let Some(Tree::Text(token)) = object.get_mut(part).and_then(|part| part.get_mut("token")) {
+            *token = REDACTED.into();
+        }
     }
-    let (mut tree, mut redactor) = (Tree::from(&*object), Redactor::new(false));
-    redactor.value(&mut tree);
-    if redactor.met_literal || redactor.met_copy {
-        *object = tree.into();
-    }
+    Redactor::new(false).value(object);
 }
 
 /// What is known of the values that were redacted.
@@ -158,21 +152,13 @@ pub(crate) struct Redactor {
     digest: Xxh3Default,
     met_literal: bool,
     met_redacted: bool,
-    met_copy: bool,
     /// The values that went, if the caller wants them.
     pub(crate) values: Option<Vec<String>>,
 }
 
 impl Redactor {
     pub(crate) fn new(keep_env_values: bool) -> Self {
-        Self {
-            keep_env_values,
-            digest: Xxh3Default::new(),
-            met_literal: false,
-            met_redacted: false,
-            met_copy: false,
-            values: None,
-        }
+        Self { keep_env_values, digest: Xxh3Default::new(), met_literal: false, met_redacted: false, values: None }
     }
 
     pub(crate) fn removed(&self) -> Removed {
@@ -254,7 +240,6 @@ impl Redactor {
     }
 
     fn map(&mut self, map: &mut Fields<'_>) {
-        self.met_copy |= map.iter().any(|(key, _)| is_copy_of_object(key));
         map.retain(|key, _| !is_copy_of_object(key));
         for (key, value) in map.iter_mut() {
             match value {
@@ -464,7 +449,7 @@ mod tests {
         };
         let mut written = object("hunter 2&");
         written["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] = "{}".into();
-        redact(&mut written);
+        Tree::edit(&mut written, redact);
         assert_eq!(written, object(REDACTED));
     }
 

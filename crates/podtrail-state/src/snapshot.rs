@@ -2,7 +2,7 @@
 
 use podtrail_audit::{Micros, ObjectRef};
 use podtrail_kube::admission::{Account, PriorityClass, RuntimeClass};
-use podtrail_kube::{LimitRange, Misfit};
+use podtrail_kube::{LimitRange, Misfit, Tree};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -75,7 +75,7 @@ impl Snapshot {
             let mut object: Value = serde_json::from_str(&item.json).unwrap_or_default();
             match item.version {
                 Some(version) => object = serde_json::json!([item.object, version]),
-                None => crate::redaction::redact(&mut object),
+                None => Tree::edit(&mut object, crate::redaction::redact),
             }
             digest.update(object.to_string().as_bytes());
         }

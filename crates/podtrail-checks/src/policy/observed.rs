@@ -11,7 +11,7 @@ use podtrail_state::Observation;
 use quick_cache::sync::Cache;
 
 use super::checks::{PolicyChecks, findings};
-use super::write::{Reading, Write};
+use super::write::{Reading, Texts, Write};
 use crate::Finding;
 
 /// How many sets of replicas have their verdicts kept, for all clusters together.
@@ -41,7 +41,8 @@ impl PolicyChecks {
         if self.iter().next().is_none() {
             return;
         }
-        if let Some(write) = Write::of_object(seen) {
+        let texts = Texts::default();
+        if let Some(write) = Write::of_object(seen, &texts) {
             let shared = self.on_replicas(seen, &write, cache);
             for (place, (policy, enabled)) in self.iter().enumerate() {
                 match shared.as_ref().and_then(|verdicts| verdicts[place].as_ref()) {
@@ -50,7 +51,7 @@ impl PolicyChecks {
                 }
             }
         }
-        if let Some(write) = self.judge_requests.then(|| Write::of_request(seen)).flatten() {
+        if let Some(write) = self.judge_requests.then(|| Write::of_request(seen, &texts)).flatten() {
             found.extend(self.check(Scope::Request, |policy| judge(policy, Scope::Request, seen, &write)));
         }
     }

@@ -3,12 +3,11 @@
 use std::cell::OnceCell;
 
 use podtrail_audit::{Event, Verb};
+use podtrail_kube::Tree;
 use podtrail_kube::admission::Mutation;
-use podtrail_kube::defaults;
 use podtrail_kube::names::CONNECTING;
 use podtrail_policy::admission::{Details, Known, Operation, REDACTED, Request, UNKNOWN};
-use podtrail_state::{Evidence, Manifest, Observation, Outcome, redact};
-use serde_json::{Map, Value, json};
+use podtrail_state::{Evidence, Manifest, ManifestText, Observation, Outcome, redact};
 
 use super::partial::{mark_defaults, mark_replica, mark_unkept, restore};
 
@@ -25,29 +24,39 @@ pub(super) enum Reading {
     Unredacted,
 }
 
+/// The text of the objects from state, which the trees of an observation's writes borrow.
+#[derive(Default)]
+pub(super) struct Texts {
+    written: OnceCell<ManifestText>,
+    rival: OnceCell<Option<ManifestText>>,
+    previous: OnceCell<ManifestText>,
+    namespace: OnceCell<ManifestText>,
+}
+
 pub(super) struct Write<'a> {
     seen: &'a Observation<'a>,
+    texts: &'a Texts,
     pub(super) request: Request<'a>,
     /// The object as state has it, if that is the one that policies are shown.
     written: Option<Manifest<'a>>,
     /// The event, if it names this object.
     event: Option<&'a Event>,
     /// The object for each [`Reading`].
-    objects: [OnceCell<Option<Value>>; 4],
-    response: OnceCell<Option<Value>>,
-    previous: OnceCell<Option<Value>>,
-    namespace: OnceCell<Option<Value>>,
+    objects: [OnceCell<Option<Tree<'a>>>; 4],
+    response: OnceCell<Option<Tree<'a>>>,
+    previous: OnceCell<Option<Tree<'a>>>,
+    namespace: OnceCell<Option<Tree<'a>>>,
 }
 
 impl<'a> Write<'a> {
     /// A pod or workload that is to be judged, whatever brought that about.
-    pub(super) fn of_object(seen: &'a Observation<'a>) -> Option<Self> {
+    pub(super) fn of_object(seen: &'a Observation<'a>, texts: &'a Texts) -> Option<Self> {
         let written = seen.written.filter(|_| seen.pod.is_some())?;
-        Some(Self::new(seen, Operation::Create, "", Some(written)))
+        Some(Self::new(seen, texts, Operation::Create, "", Some(written)))
     }
 
     /// A request that admission is asked about.
-    pub(super) fn of_request(seen: &'a Observation<'a>) -> Option<Self> {
+    pub(super) fn of_request(seen: &'a Observation<'a>, texts: &'a Texts) -> Option<Self> {
         let event = seen.request.filter(|_| seen.evidence != Evidence::Snapshot)?.event;
         let subresource = &*event.object.subresource;
         let operation = match event.verb {
@@ -59,11 +68,12 @@ impl<'a> Write<'a> {
             _ => return None,
         };
         let written = seen.written.filter(|_| matches!(subresource, "" | "ephemeralcontainers" | "resize"));
-        Some(Self::new(seen, operation, subresource, written))
+        Some(Self::new(seen, texts, operation, subresource, written))
     }
 
     fn new(
         seen: &'a Observation<'a>,
+        texts: &'a Texts,
         operation: Operation,
         subresource: &'a str,
         written: Option<Manifest<'a>>,
@@ -80,10 +90,10 @@ impl<'a> Write<'a> {
             namespace_labels: seen.namespace_labels,
         };
         let [response, previous, namespace] = Default::default();
-        Self { seen, request, written, event, objects: Default::default(), response, previous, namespace }
+        Self { seen, texts, request, written, event, objects: Default::default(), response, previous, namespace }
     }
 
-    pub(super) fn read_as(&self, reading: Reading) -> View<'_> {
+    pub(super) fn read_as(&self, reading: Reading) -> View<'_, 'a> {
         View { write: self, reading }
     }
 
@@ -111,12 +121,12 @@ impl<'a> Write<'a> {
     }
 
     /// The response, if it is the object and not a Status, a list or a Scale in its place.
-    fn response(&self) -> Option<&Value> {
+    fn response(&self) -> Option<&Tree<'a>> {
         let parse = || {
-            let mut body: Value = serde_json::from_str(self.event?.response.as_deref()?).ok()?;
+            let mut body: Tree<'a> = serde_json::from_str(self.event?.response.as_deref()?).ok()?;
             // A new object gets one only when it is stored, which is after admission.
             if let Some(metadata) = body.get_mut("metadata").filter(|_| self.seen.cause.code == 201) {
-                defaults::remove(metadata, "resourceVersion");
+                metadata.remove("resourceVersion");
             }
             let kind = body["kind"].as_str()?;
             let is_object =
@@ -126,60 +136,66 @@ impl<'a> Write<'a> {
         self.response.get_or_init(parse).as_ref()
     }
 
-    fn request_body(&self) -> Option<Value> {
+    fn request_body(&self) -> Option<Tree<'a>> {
         serde_json::from_str(self.event?.request.as_deref()?).ok()
     }
 
     /// The object as the event itself has it. That of a patch or a delete is only in its response.
-    fn logged(&self) -> Option<Value> {
+    fn logged(&self) -> Option<Tree<'a>> {
         let is_whole = matches!(self.event?.verb, Verb::Create | Verb::Update);
-        self.response().cloned().or_else(|| {
-            let mut body = self.request_body().filter(|body| is_whole && body.is_object())?;
-            mark_unkept(&mut body);
-            Some(body)
-        })
+        let requested = || self.request_body().filter(|body| is_whole && body.is_object()).map(changed(mark_unkept));
+        self.response().cloned().or_else(requested)
     }
 
     /// The object that was written, or for a delete the one that was deleted.
-    fn object(&self, reading: Reading) -> Option<&Value> {
+    fn object(&self, reading: Reading) -> Option<&Tree<'a>> {
+        if reading == Reading::Unredacted && self.response().is_some() {
+            return self.response();
+        }
+        let texts = self.texts;
+        let kept = |written: Manifest<'_>| self.kept(texts.written.get_or_init(|| written.text()));
         let build = || match (reading, self.written) {
-            (Reading::Redacted, Some(written)) => Some(self.kept(written.to_value())),
-            (Reading::Redacted, None) => self.logged().map(|body| changed(body, redact)),
-            (Reading::Replica, written) => Some(changed(self.kept(written?.to_value()), mark_replica)),
-            (Reading::Rival, written) => Some(self.kept(written?.rival()?)),
-            (Reading::Unredacted, Some(_)) if self.response().is_none() => {
-                let body = self.request_body()?;
-                Some(changed(self.object(Reading::Redacted)?.clone(), |object| restore(object, &body)))
+            (Reading::Redacted, Some(written)) => Some(kept(written)),
+            (Reading::Redacted, None) => self.logged().map(changed(redact)),
+            (Reading::Replica, written) => written.map(kept).map(changed(mark_replica)),
+            (Reading::Rival, written) => Some(self.kept(texts.rival.get_or_init(|| written?.rival()).as_ref()?)),
+            (Reading::Unredacted, Some(written)) => {
+                let (body, mut object) = (self.request_body()?, kept(written));
+                restore(&mut object, &body);
+                Some(object)
             }
-            (Reading::Unredacted, _) => self.logged(),
+            (Reading::Unredacted, None) => self.logged(),
         };
         self.objects[reading as usize].get_or_init(build).as_ref()
     }
 
     /// An object from state. A rule about requests can meet one that is being deleted.
-    fn kept(&self, mut object: Value) -> Value {
+    fn kept(&self, text: &'a ManifestText) -> Tree<'a> {
+        let mut object = text.tree();
         mark_unkept(&mut object);
         if let Some(mutations) = self.guessed_defaults() {
             mark_defaults(&mut object, mutations);
         }
         if self.request.operation != Operation::Create {
-            object["metadata"]["deletionTimestamp"] = UNKNOWN.into();
+            *object.entry(["metadata", "deletionTimestamp"]) = UNKNOWN.into();
         }
         object
     }
 }
 
-fn changed(mut value: Value, change: impl FnOnce(&mut Value)) -> Value {
-    change(&mut value);
-    value
+fn changed<'a>(change: impl FnOnce(&mut Tree<'a>)) -> impl FnOnce(Tree<'a>) -> Tree<'a> {
+    |mut tree| {
+        change(&mut tree);
+        tree
+    }
 }
 
-pub(super) struct View<'a> {
-    write: &'a Write<'a>,
+pub(super) struct View<'w, 'a> {
+    write: &'w Write<'a>,
     reading: Reading,
 }
 
-impl View<'_> {
+impl View<'_, '_> {
     fn subject(&self) -> Known<'_> {
         match self.write.object(self.reading) {
             None => Known::Nothing,
@@ -191,14 +207,16 @@ impl View<'_> {
     }
 
     fn previous(&self) -> Known<'_> {
-        let Write { seen, request, previous, .. } = self.write;
-        let same_kind = request.subresource != "scale";
-        let build = || Some(self.write.kept(seen.previous.filter(|old| same_kind && old.is_certain())?.to_value()));
+        let Write { seen, texts, request, previous, .. } = self.write;
+        let build = || {
+            let old = seen.previous.filter(|old| request.subresource != "scale" && old.is_certain())?;
+            Some(self.write.kept(texts.previous.get_or_init(|| old.text())))
+        };
         previous.get_or_init(build).as_ref().map_or(Known::Nothing, Known::Partly)
     }
 }
 
-impl Details for View<'_> {
+impl Details for View<'_, '_> {
     fn object(&self) -> Known<'_> {
         if self.write.request.operation == Operation::Delete { Known::Absent } else { self.subject() }
     }
@@ -212,30 +230,33 @@ impl Details for View<'_> {
     }
 
     fn namespace_object(&self) -> Known<'_> {
-        let build = || Some(changed(self.write.seen.namespace_manifest()?.to_value(), mark_unkept));
+        let Write { seen, texts, .. } = self.write;
+        let text = |manifest: Manifest<'_>| texts.namespace.get_or_init(|| manifest.text());
+        let build = || seen.namespace_manifest().map(|it| text(it).tree()).map(changed(mark_unkept));
         let shown = (self.reading != Reading::Replica).then(|| self.write.namespace.get_or_init(build));
         shown.and_then(Option::as_ref).map_or(Known::Nothing, Known::Partly)
     }
 
-    fn user_info(&self) -> Value {
+    fn user_info(&self) -> Tree<'_> {
         let event = self.write.event.filter(|event| !event.user.is_empty() && self.reading != Reading::Replica);
         let Some(event) = event else { return UNKNOWN.into() };
+        let mut user = Tree::object([("username", (&*event.user).into())]);
         // Every user has a group, so a log that gives none has left out all three.
         if event.groups().next().is_none() {
-            return json!({"username": &*event.user, "groups": UNKNOWN, "uid": UNKNOWN, "extra": UNKNOWN});
+            ["groups", "uid", "extra"].into_iter().for_each(|key| user.set(key, UNKNOWN));
+            return user;
         }
-        let mut user = json!({"username": &*event.user, "groups": Value::from_iter(event.groups())});
+        user.set("groups", Tree::List(event.groups().map(Tree::from).collect()));
         if !event.user_uid().is_empty() {
-            user["uid"] = event.user_uid().into();
+            user.set("uid", event.user_uid());
         }
-        let mut extra = Map::new();
         for (key, value) in event.user_extra() {
             // An authenticator can put a token there.
             let value = if self.reading == Reading::Unredacted { value } else { REDACTED };
-            extra.entry(key).or_insert(json!([])).as_array_mut().into_iter().for_each(|all| all.push(value.into()));
-        }
-        if !extra.is_empty() {
-            user["extra"] = extra.into();
+            match user.entry(["extra", key]) {
+                Tree::List(values) => values.push(value.into()),
+                new => *new = Tree::List(vec![value.into()]),
+            }
         }
         user
     }

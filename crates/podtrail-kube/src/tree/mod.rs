@@ -55,6 +55,12 @@ impl<'a> Fields<'a> {
         if self.0.len() > 32 { self.search(key).ok() } else { self.0.iter().position(|(known, _)| known == key) }
     }
 
+    /// The value of `key`.
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Tree<'a>> {
+        self.position(key).map(|place| &self.0[place].1)
+    }
+
     /// Each key and its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Tree<'a>)> {
         self.0.iter().map(|(key, field)| (&**key, field))
@@ -123,8 +129,7 @@ impl<'a> Tree<'a> {
     /// The value of an object's member.
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Self::Object(fields) = self else { return None };
-        fields.position(key).map(|place| &fields.0[place].1)
+        if let Self::Object(fields) = self { fields.get(key) } else { None }
     }
 
     /// The same, to be changed.
@@ -149,16 +154,41 @@ impl<'a> Tree<'a> {
 
     /// Gives an object a member, unless it has that key. Anything else stays as it is.
     #[inline]
-    pub(crate) fn fill(&mut self, key: &'a str, default: impl Into<Self>) {
+    pub fn fill(&mut self, key: &'a str, default: impl Into<Self>) {
         if let Self::Object(fields) = self {
             fields.entry(key.into(), || default.into());
         }
     }
 
     /// Gives an object a member, in place of any that has that key.
-    pub(crate) fn set(&mut self, key: &'a str, value: impl Into<Self>) {
+    pub fn set(&mut self, key: &'a str, value: impl Into<Self>) {
         if let Self::Object(fields) = self {
             *fields.entry(key.into(), Self::default) = value.into();
+        }
+    }
+
+    /// What is at the end of a path of keys, which is null if it is new. All on the way there become objects.
+    pub fn entry(&mut self, path: impl IntoIterator<Item = &'a str>) -> &mut Self {
+        path.into_iter().fold(self, |parent, key| {
+            if !parent.is_object() {
+                *parent = Self::object([]);
+            }
+            let Self::Object(fields) = parent else { unreachable!("it has been made one") };
+            fields.entry(key.into(), Self::default)
+        })
+    }
+
+    /// A copy that borrows nothing.
+    pub fn to_static(&self) -> Tree<'static> {
+        match self {
+            Self::Null => Tree::Null,
+            Self::Flag(flag) => Tree::Flag(*flag),
+            Self::Number(number) => Tree::Number(number.clone()),
+            Self::Text(text) => String::from(&**text).into(),
+            Self::List(items) => Tree::List(items.iter().map(Self::to_static).collect()),
+            Self::Object(fields) => {
+                Tree::Object(Fields(fields.iter().map(|(key, it)| (key.to_owned().into(), it.to_static())).collect()))
+            }
         }
     }
 

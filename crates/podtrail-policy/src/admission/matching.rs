@@ -277,7 +277,7 @@ impl LabelSelector {
             return Match::No;
         }
         // In place of labels that are not known stands a string.
-        let labels = object.json().map(|json| &json["metadata"]["labels"]).filter(|labels| !labels.is_string());
+        let labels = object.json().map(|json| &json["metadata"]["labels"]).filter(|labels| labels.as_str().is_none());
         self.selects(|key| Some(labels?[key].as_str()))
     }
 }

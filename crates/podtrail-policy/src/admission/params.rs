@@ -1,5 +1,6 @@
 //! The parameter objects that a binding chooses.
 
+use podtrail_kube::Tree;
 use serde_json::Value as Json;
 
 use super::matching::Match;
@@ -8,7 +9,7 @@ use super::spec::{NotFoundAction, ParamKind, ParamRef};
 
 #[derive(Debug)]
 pub(super) struct Params {
-    objects: Vec<Json>,
+    objects: Vec<Tree<'static>>,
     /// Whether each request takes those in its own namespace.
     per_namespace: bool,
     pub(super) required: bool,
@@ -19,17 +20,19 @@ impl Params {
     pub(super) fn new(kind: &ParamKind, reference: &ParamRef, all: &[&Json]) -> Self {
         let schema = all.iter().find_map(|definition| schema_of(kind, definition));
         let chosen = all.iter().copied().filter(|object| {
+            let tree = Tree::from(*object);
             let named = match &reference.selector {
-                Some(selector) => selector.selects_object(Known::Wholly(object)) == Match::Yes,
+                Some(selector) => selector.selects_object(Known::Wholly(&tree)) == Match::Yes,
                 None => object["metadata"]["name"] == reference.name,
             };
-            let placed = reference.namespace.is_empty() || is_in(object, &reference.namespace);
+            let placed = reference.namespace.is_empty() || is_in(&tree, &reference.namespace);
             object["apiVersion"] == kind.api_version && object["kind"] == kind.kind && named && placed
         });
-        let mut objects: Vec<Json> = chosen.cloned().collect();
-        for object in &mut objects {
-            fill_defaults(object, schema.unwrap_or(&Json::Null));
-        }
+        let stored = |mut object: Json| {
+            fill_defaults(&mut object, schema.unwrap_or(&Json::Null));
+            Tree::from(&object).to_static()
+        };
+        let objects = chosen.cloned().map(stored).collect();
         let required = reference.parameter_not_found_action == NotFoundAction::Deny;
         Self { objects, per_namespace: reference.namespace.is_empty(), required }
     }
@@ -38,13 +41,13 @@ impl Params {
         self.objects.is_empty()
     }
 
-    pub(super) fn for_namespace(&self, namespace: &str) -> impl Iterator<Item = &Json> {
+    pub(super) fn for_namespace(&self, namespace: &str) -> impl Iterator<Item = &Tree<'static>> {
         self.objects.iter().filter(move |object| !self.per_namespace || is_in(object, namespace))
     }
 }
 
 /// An object that names no namespace is cluster-scoped, or goes wherever it is applied.
-fn is_in(object: &Json, namespace: &str) -> bool {
+fn is_in(object: &Tree<'_>, namespace: &str) -> bool {
     object["metadata"]["namespace"].as_str().is_none_or(|own| own == namespace || own.is_empty())
 }
 

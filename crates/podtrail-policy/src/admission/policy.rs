@@ -2,8 +2,7 @@
 
 use std::cell::OnceCell;
 
-use podtrail_kube::Labels;
-use serde_json::Value as Json;
+use podtrail_kube::{Labels, Tree};
 
 use super::matching::{Match, MatchResources, Target};
 use super::params::Params;
@@ -179,7 +178,7 @@ impl Policy {
                 verdict: &mut verdict,
             };
             let Some(params) = &binding.params else {
-                trial.run(&Json::Null);
+                trial.run(&Tree::Null);
                 continue;
             };
             let mut chosen = params.for_namespace(request.namespace).peekable();
@@ -221,7 +220,7 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn run(&mut self, params: &Json) {
+    fn run(&mut self, params: &Tree<'_>) {
         let (policy, request, details) = (self.policy, self.request, self.details);
         let request_json = OnceCell::new();
         let inputs = |input| match input {

@@ -1,7 +1,6 @@
 //! A request, as far as the caller knows it.
 
-use podtrail_kube::Labels;
-use serde_json::{Value as Json, json};
+use podtrail_kube::{Labels, Tree};
 
 use crate::expression::{Fault, Outcome, UNKNOWN, Value};
 
@@ -80,7 +79,7 @@ pub trait Details {
     }
 
     /// `request.userInfo`, in which [`UNKNOWN`] may stand.
-    fn user_info(&self) -> Json {
+    fn user_info(&self) -> Tree<'_> {
         UNKNOWN.into()
     }
 
@@ -98,14 +97,14 @@ pub enum Known<'a> {
     /// There is one, and nothing is known of it.
     Nothing,
     /// All but what [`crate::admission::REDACTED`] and [`UNKNOWN`] stand for.
-    Partly(&'a Json),
+    Partly(&'a Tree<'a>),
     /// All of it. The two marks are ordinary text.
-    Wholly(&'a Json),
+    Wholly(&'a Tree<'a>),
 }
 
 impl<'a> Known<'a> {
     /// What there is of it.
-    pub fn json(self) -> Option<&'a Json> {
+    pub fn json(self) -> Option<&'a Tree<'a>> {
         match self {
             Self::Partly(json) | Self::Wholly(json) => Some(json),
             Self::Absent | Self::Nothing => None,
@@ -146,35 +145,42 @@ impl<'a> Request<'a> {
     }
 
     /// The value of `request` in an expression.
-    pub(super) fn to_json(self, details: &dyn Details) -> Json {
+    pub(super) fn to_json(self, details: &'a dyn Details) -> Tree<'a> {
         // A pod's kind is known without building the pod.
         let is_pod = (self.group, self.resource, self.subresource) == ("", "pods", "");
-        let kind = if is_pod { Some(json!({"group": "", "version": "v1", "kind": "Pod"})) } else { kind_of(details) };
+        let kind = if is_pod { Some(named("", "v1", ("kind", "Pod"))) } else { kind_of(details) };
         let kind = kind.unwrap_or(UNKNOWN.into());
-        let version = self.known_version().unwrap_or(UNKNOWN);
-        let resource = json!({"group": self.group, "version": version, "resource": self.resource});
-        let mut request = json!({
-            "kind": kind, "requestKind": kind, "resource": resource, "requestResource": resource,
-            "operation": self.operation.as_str(), "userInfo": details.user_info(), "dryRun": details.is_dry_run(),
-            "options": UNKNOWN,
-        });
+        let resource = named(self.group, self.known_version().unwrap_or(UNKNOWN), ("resource", self.resource));
+        let always = [
+            ("dryRun", details.is_dry_run().into()),
+            ("kind", kind.clone()),
+            ("operation", self.operation.as_str().into()),
+            ("options", UNKNOWN.into()),
+            ("requestKind", kind),
+            ("requestResource", resource.clone()),
+            ("resource", resource),
+            ("userInfo", details.user_info()),
+        ];
         let left_out_if_empty = [
             ("name", self.name.unwrap_or(UNKNOWN)),
             ("namespace", self.namespace),
             ("subResource", self.subresource),
             ("requestSubResource", self.subresource),
         ];
-        for (key, value) in left_out_if_empty.into_iter().filter(|(_, value)| !value.is_empty()) {
-            request[key] = value.into();
-        }
-        request
+        let present = left_out_if_empty.into_iter().filter(|(_, value)| !value.is_empty());
+        always.into_iter().chain(present.map(|(key, value)| (key, value.into()))).collect()
     }
 }
 
+/// A kind or a resource, with its group and version.
+fn named<'a>(group: &'a str, version: &'a str, (key, name): (&'a str, &'a str)) -> Tree<'a> {
+    Tree::object([("group", group.into()), (key, name.into()), ("version", version.into())])
+}
+
 /// The group, version and kind of the new object, or else of the old one.
-fn kind_of(details: &dyn Details) -> Option<Json> {
+fn kind_of(details: &dyn Details) -> Option<Tree<'_>> {
     let object = details.object().json().or_else(|| details.old_object().json())?;
     let api_version = object["apiVersion"].as_str()?;
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-    Some(json!({"group": group, "version": version, "kind": object["kind"].as_str()?}))
+    Some(named(group, version, ("kind", object["kind"].as_str()?)))
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use serde_json::{Map, Value as Json};
+use podtrail_kube::{Fields, Tree};
 
 /// In a partly known object, what stands in a string for a part that was removed.
 pub const REDACTED: &str = "[redacted]";
@@ -71,13 +71,13 @@ pub(crate) enum Value<'a> {
 
 #[derive(Clone, Debug)]
 pub(crate) enum List<'a> {
-    Json { items: &'a [Json], partial: bool },
+    Json { items: &'a [Tree<'a>], partial: bool },
     Built(Arc<[Value<'a>]>),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Entries<'a> {
-    Json { fields: &'a Map<String, Json>, partial: bool },
+    Json { fields: &'a Fields<'a>, partial: bool },
     Built(Arc<[(Value<'a>, Value<'a>)]>),
 }
 
@@ -97,18 +97,18 @@ pub(super) fn any(answers: impl Iterator<Item = Result<bool, Fault>>) -> Result<
 
 impl<'a> Value<'a> {
     /// [`REDACTED`] and [`UNKNOWN`] have their meaning only if the JSON is `partial`.
-    pub(crate) fn read(json: &'a Json, partial: bool) -> Outcome<'a> {
+    pub(crate) fn read(json: &'a Tree<'a>, partial: bool) -> Outcome<'a> {
         Ok(match json {
-            Json::Null => Self::Null,
-            Json::Bool(truth) => Self::Bool(*truth),
-            Json::Number(number) => {
+            Tree::Null => Self::Null,
+            Tree::Flag(truth) => Self::Bool(*truth),
+            Tree::Number(number) => {
                 number.as_i64().map_or_else(|| Self::Double(number.as_f64().unwrap_or(f64::NAN)), Self::Int)
             }
-            Json::String(text) if partial && text == UNKNOWN => return Err(Fault::Unknown),
-            Json::String(text) if partial && text.contains(REDACTED) => Self::Redacted(text.into()),
-            Json::String(text) => Self::String(text.into()),
-            Json::Array(items) => Self::List(List::Json { items, partial }),
-            Json::Object(fields) => Self::Map(Entries::Json { fields, partial }),
+            Tree::Text(text) if partial && text == UNKNOWN => return Err(Fault::Unknown),
+            Tree::Text(text) if partial && text.contains(REDACTED) => Self::Redacted(Cow::Borrowed(text)),
+            Tree::Text(text) => Self::String(Cow::Borrowed(text)),
+            Tree::List(items) => Self::List(List::Json { items, partial }),
+            Tree::Object(fields) => Self::Map(Entries::Json { fields, partial }),
         })
     }
 
@@ -264,7 +264,7 @@ impl<'a> Entries<'a> {
     pub(super) fn get(&self, key: &Value<'a>, budget: &mut Budget) -> Result<Option<Value<'a>>, Fault> {
         match (self, key) {
             (Self::Json { fields, partial }, Value::String(key)) => {
-                fields.get(&**key).map(|json| Value::read(json, *partial)).transpose()
+                fields.get(key).map(|json| Value::read(json, *partial)).transpose()
             }
             (Self::Json { .. }, Value::Redacted(_)) => Err(Fault::Unknown),
             (Self::Json { .. }, _) => Ok(None),

@@ -1,6 +1,6 @@
 //! A policy, a binding and a request in a line each.
 
-use podtrail_kube::Labels;
+use podtrail_kube::{Labels, Tree};
 use podtrail_policy::admission::{Details, Document, Failure, Known, LoadError, Operation, Policies, Request, Scope};
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ pub(crate) fn labels(pairs: Value) -> Labels {
 
 pub(crate) struct Write<'a> {
     pub(crate) request: Request<'a>,
-    object: Value,
+    object: Tree<'static>,
 }
 
 impl Write<'_> {
@@ -49,7 +49,7 @@ impl Write<'_> {
             name: Some("web"),
             namespace_labels: None,
         };
-        Self { request, object }
+        Self { request, object: Tree::from(&object).to_static() }
     }
 
     pub(crate) fn judge(&self, policies: &Policies, scope: Scope) -> Vec<Failure> {

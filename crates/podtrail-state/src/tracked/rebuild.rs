@@ -136,7 +136,7 @@ impl Drafter<'_> {
         // Most patches scale, label or finalize, and the PodSpec need not be unpacked for them.
         let outside = unhooked && patch.avoids(if kind == Kind::Pod { kind.spec() } else { kind.template() });
         let manifest = Manifest::of_tracked(self.place, &kept.content);
-        let before = if outside { manifest.without_spec() } else { manifest.to_value() };
+        let before = if outside { manifest.with_spec(None) } else { manifest.text() }.value();
         let (mut after, mut managers) = (before.clone(), kept.content.managers.clone());
         let fitted = self.env.patcher(Some(kind)).apply(&mut after, patch, &mut managers, fresh).is_ok();
         if kind == Kind::Pod {
@@ -223,7 +223,7 @@ impl Drafter<'_> {
 
     fn repatched(&self, content: &Content, spec: &Spec, patch: &Patch) -> Option<Arc<Spec>> {
         let kind = self.place.kind;
-        let mut document = Manifest::of_tracked(self.place, content).with_spec(spec);
+        let mut document = Manifest::of_tracked(self.place, content).with_spec(Some(spec)).value();
         self.env.patcher(Some(kind)).apply(&mut document, patch, &mut content.managers.clone(), false).ok()?;
         patch::is_plausible(spec_of(kind, &document)).then_some(())?;
         Some(self.settle(document, false)?.content.template?.spec)

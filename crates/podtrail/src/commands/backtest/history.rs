@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use podtrail_checks::{Catalogue, Finding, SecuredPod};
-use podtrail_kube::Labels;
+use podtrail_kube::{Labels, Tree};
 use podtrail_policy::admission::{Details, Known, Operation, Scope};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::revision::{Revision, partial_metadata, user_info};
 use crate::manifests::template_path;
@@ -21,7 +22,7 @@ pub(super) type Findings = Option<Vec<Arc<Finding>>>;
 pub(super) struct History<'a> {
     catalogue: &'a Catalogue,
     /// Each state of each namespace, by cluster and name, and by the time from which it held. None is a deleted one.
-    namespaces: BTreeMap<(String, String), BTreeMap<DateTime<Utc>, Option<Value>>>,
+    namespaces: BTreeMap<(String, String), BTreeMap<DateTime<Utc>, Option<Tree<'static>>>>,
     /// Each object that has not been deleted, by its `object_id`, or else by its place.
     live: HashMap<String, Live>,
 }
@@ -90,8 +91,7 @@ impl<'a> History<'a> {
         running.sort_by_key(|(key, live)| (live.latest.time, *key));
         for (_, Live { latest, .. }) in running {
             let namespace = self.namespace(latest, DateTime::<Utc>::MAX_UTC);
-            let labels =
-                namespace.and_then(|namespace| serde_json::from_value(namespace["metadata"]["labels"].clone()).ok());
+            let labels = namespace.and_then(|namespace| Labels::deserialize(&namespace["metadata"]["labels"]).ok());
             let labels = labels.as_ref().or(latest.namespace_labels.as_ref());
             let check = |object| self.check_object(&self.write(latest, &object, DateTime::<Utc>::MAX_UTC, labels));
             each(latest, latest.object()?.map(check));
@@ -110,7 +110,7 @@ impl<'a> History<'a> {
         present.map(|(name, _)| name)
     }
 
-    fn namespace(&self, revision: &Revision, time: DateTime<Utc>) -> Option<&Value> {
+    fn namespace(&self, revision: &Revision, time: DateTime<Utc>) -> Option<&Tree<'static>> {
         let states = self.namespaces.get(&revision.workload.place())?;
         states.range(..=time).next_back()?.1.as_ref()
     }
@@ -118,7 +118,7 @@ impl<'a> History<'a> {
     fn write<'w>(
         &'w self,
         revision: &'w Revision,
-        object: &'w Value,
+        object: &'w Tree<'static>,
         time: DateTime<Utc>,
         namespace_labels: Option<&'w Labels>,
     ) -> Write<'w> {
@@ -133,7 +133,7 @@ impl<'a> History<'a> {
         let Some(template) = path.map(|path| path.iter().fold(object, |parent, key| &parent[key])) else {
             return Vec::new();
         };
-        let annotations = &serde_json::from_value(template["metadata"]["annotations"].clone()).unwrap_or_default();
+        let annotations = &Labels::deserialize(&template["metadata"]["annotations"]).unwrap_or_default();
         let server = revision.version.as_ref();
         let pod = SecuredPod { spec: &revision.spec, spec_id: None, annotations, namespace_labels, server };
         let request = revision.request(Operation::Create, namespace_labels);
@@ -153,14 +153,14 @@ fn key(row: Row<'_>) -> String {
 /// A revision as a policy sees it.
 struct Write<'a> {
     revision: &'a Revision,
-    object: &'a Value,
-    namespace: Option<&'a Value>,
+    object: &'a Tree<'static>,
+    namespace: Option<&'a Tree<'static>>,
     namespace_labels: Option<&'a Labels>,
     /// The row, what its request did, and the revision before it.
     request: Option<(Row<'a>, Operation, Option<&'a Revision>)>,
-    old_object: OnceCell<Option<Value>>,
+    old_object: OnceCell<Option<Tree<'static>>>,
     /// The namespace, where the lake has only its labels.
-    labelled: OnceCell<Value>,
+    labelled: OnceCell<Tree<'static>>,
 }
 
 impl Details for Write<'_> {
@@ -180,10 +180,11 @@ impl Details for Write<'_> {
 
     fn namespace_object(&self) -> Known<'_> {
         let metadata = || partial_metadata(&self.revision.workload.namespace, self.namespace_labels);
-        Known::Partly(self.namespace.unwrap_or_else(|| self.labelled.get_or_init(|| json!({"metadata": metadata()}))))
+        let labelled = || Tree::from(&json!({"metadata": metadata()})).to_static();
+        Known::Partly(self.namespace.unwrap_or_else(|| self.labelled.get_or_init(labelled)))
     }
 
-    fn user_info(&self) -> Value {
-        self.request.map(|(row, ..)| user_info(row)).unwrap_or_default()
+    fn user_info(&self) -> Tree<'_> {
+        self.request.map(|(row, ..)| Tree::from(&user_info(row)).to_static()).unwrap_or_default()
     }
 }

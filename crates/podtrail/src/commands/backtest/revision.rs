@@ -3,7 +3,7 @@
 use anyhow::Context;
 use chrono::{DateTime, Utc};
 use podtrail_checks::mark_unkept;
-use podtrail_kube::{Labels, Version};
+use podtrail_kube::{Labels, Tree, Version};
 use podtrail_policy::admission::{Operation, Request, UNKNOWN};
 use serde_json::{Value, json};
 
@@ -101,7 +101,7 @@ impl Revision {
     }
 
     /// The whole object, with what the lake lacks marked as unknown. None if the log had no body.
-    pub(super) fn object(&self) -> anyhow::Result<Option<Value>> {
+    pub(super) fn object(&self) -> anyhow::Result<Option<Tree<'static>>> {
         let parsed = match (template_path(&self.api_group, &self.kind), &*self.object, &*self.spec) {
             (None, "", _) | (Some(_), _, "") => return Ok(None),
             (None, object, _) => serde_json::from_str(object),
@@ -111,7 +111,7 @@ impl Revision {
         let place = || {
             format!("the lake's revision of {} {}/{} at {}", self.kind, self.workload.namespace, self.name, self.time)
         };
-        let mut object = parsed.with_context(place)?;
+        let mut object = Tree::from(&parsed.with_context(place)?).to_static();
         mark_unkept(&mut object);
         Ok(Some(object))
     }
@@ -132,14 +132,14 @@ impl Revision {
     }
 
     /// Whether it is a Deployment's ReplicaSet or a CronJob's Job, whose template is judged in its owner.
-    pub(super) fn repeats_owner(&self, object: &Value) -> bool {
+    pub(super) fn repeats_owner(&self, object: &Tree<'_>) -> bool {
         let owner = match &*self.kind {
             "ReplicaSet" => "Deployment",
             "Job" => "CronJob",
             _ => return false,
         };
-        let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        self.workload.kind == owner || owners.any(|listed| listed["kind"] == owner && listed["controller"] == true)
+        let controls = |listed: &Tree<'_>| listed["kind"] == owner.into() && listed["controller"] == true.into();
+        self.workload.kind == owner || object["metadata"]["ownerReferences"].items().iter().any(controls)
     }
 }
 
