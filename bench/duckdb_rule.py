@@ -41,9 +41,10 @@ def new_pods(kind: str) -> str:
         entries = records({"insertId": "text", "protoPayload": {"methodName": "text", "response": POD}})
         creates = "protoPayload.methodName = 'io.k8s.core.v1.pods.create'"
         return f"select insertId as id, protoPayload.response as pod from {entries} where {creates}"
-    batches = records({"logEvents": [{"message": "text"}]}, "unstructured")
+    batches = records({"logStream": "text", "logEvents": [{"message": "text"}]}, "unstructured")
     texts = {
-        "eks": f"select unnest(logEvents).message as text from {batches}",
+        # Without the filter DuckDB takes twice as long, even if every batch passes it.
+        "eks": f"select unnest(logEvents).message as text from {batches} where logStream like '%audit%'",
         "aks": f"select properties.log as text from {records({'properties': {'log': 'text'}})}",
     }
     events = records(dict(EVENT))
