@@ -42,6 +42,19 @@ fn inflict(bytes: &mut Vec<u8>, (at, length, text): (Index, usize, &str)) {
     bytes.splice(at..bytes.len().min(at + length), text.bytes());
 }
 
+/// Damages a record whose parts have been seen. It must then be a reject, or read as the full parser reads it.
+fn assert_damage_is_found(record: &str, damage: (Index, usize, &str)) {
+    let mut bytes = record.as_bytes().to_vec();
+    only_event(&bytes);
+    inflict(&mut bytes, damage);
+    let entries = read(&bytes);
+    match serde_json::from_slice::<Value>(&bytes) {
+        Err(_) => assert!(!rejects_of(&entries).is_empty()),
+        // Indented, the quick way is closed.
+        Ok(value) => assert_eq!(events_of(&entries), events_of(&read(pretty(&value)))),
+    }
+}
+
 /// Depends on every field of the head, so that a wrong one shows as a wrong decision.
 fn by_head(head: &Head<'_>) -> Need {
     let hash = format!("{head:?}").bytes().fold(0_usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
@@ -233,28 +246,13 @@ proptest! {
         let event: Value = line.get(&WITH_FIELDS).parse().unwrap();
         let typed = json!({"@type": "core.k8s.io/v1.Pod", "bait": bait});
         let response = with(&typed, event["responseObject"].clone());
-        let mut bytes = envelopes::create(json!({"request": typed, "response": response})).to_string().into_bytes();
-        only_event(&bytes);
-        inflict(&mut bytes, damage);
-        let entries = read(&bytes);
-        match serde_json::from_slice::<Value>(&bytes) {
-            Err(_) => prop_assert!(!rejects_of(&entries).is_empty()),
-            Ok(value) => prop_assert_eq!(events_of(&entries), events_of(&read(pretty(&value)))),
-        }
+        assert_damage_is_found(&envelopes::create(json!({"request": typed, "response": response})).to_string(), damage);
     }
 
     #[test]
     fn damage_is_found_in_a_used_event_whose_parts_have_been_seen(line: Index, damage in damage()) {
         for line in [*line.get(&WITH_FIELDS), line.get(&LOG)] {
-            let mut bytes = line.as_bytes().to_vec();
-            only_event(&bytes);
-            inflict(&mut bytes, damage);
-            let entries = read(&bytes);
-            match serde_json::from_slice::<Value>(&bytes) {
-                Err(_) => prop_assert!(!rejects_of(&entries).is_empty()),
-                // Indented, the quick way is closed.
-                Ok(value) => prop_assert_eq!(events_of(&entries), events_of(&read(pretty(&value)))),
-            }
+            assert_damage_is_found(line, damage);
         }
     }
 }

@@ -222,3 +222,20 @@ impl Index<&str> for Tree<'_> {
         self.get(key).unwrap_or(&Tree::Null)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_makes_the_objects_on_its_way_and_a_copy_outlives_the_text() {
+        let text = String::from(r#"{"z":[1,"é\n",null],"spec":"none"}"#);
+        let mut tree: Tree<'_> = serde_json::from_str(&text).unwrap();
+        *tree.entry(["spec", "template", "spec"]) = true.into();
+        assert_eq!(tree.entry(["z"]).items().len(), 3);
+        let copy = tree.to_static();
+        drop(tree);
+        drop(text);
+        assert_eq!(copy.to_json(), r#"{"spec":{"template":{"spec":true}},"z":[1,"é\n",null]}"#);
+    }
+}
