@@ -19,14 +19,14 @@ impl Params {
     /// Chooses among the objects of all files.
     pub(super) fn new(kind: &ParamKind, reference: &ParamRef, all: &[&Json]) -> Self {
         let schema = all.iter().find_map(|definition| schema_of(kind, definition));
-        let chosen = all.iter().copied().filter(|object| {
+        let is_of_kind = |object: &&Json| object["apiVersion"] == kind.api_version && object["kind"] == kind.kind;
+        let chosen = all.iter().copied().filter(is_of_kind).filter(|object| {
             let tree = Tree::from(*object);
             let named = match &reference.selector {
                 Some(selector) => selector.selects_object(Known::Wholly(&tree)) == Match::Yes,
                 None => object["metadata"]["name"] == reference.name,
             };
-            let placed = reference.namespace.is_empty() || is_in(&tree, &reference.namespace);
-            object["apiVersion"] == kind.api_version && object["kind"] == kind.kind && named && placed
+            named && (reference.namespace.is_empty() || is_in(&tree, &reference.namespace))
         });
         let stored = |mut object: Json| {
             fill_defaults(&mut object, schema.unwrap_or(&Json::Null));
