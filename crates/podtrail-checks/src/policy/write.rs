@@ -143,8 +143,8 @@ impl<'a> Write<'a> {
     /// The object as the event itself has it. That of a patch or a delete is only in its response.
     fn logged(&self) -> Option<Tree<'a>> {
         let is_whole = matches!(self.event?.verb, Verb::Create | Verb::Update);
-        let requested = || self.request_body().filter(|body| is_whole && body.is_object()).map(changed(mark_unkept));
-        self.response().cloned().or_else(requested)
+        let requested = || self.request_body().filter(|body| is_whole && body.is_object());
+        self.response().cloned().or_else(|| Some(changed(requested()?, mark_unkept)))
     }
 
     /// The object that was written, or for a delete the one that was deleted.
@@ -156,13 +156,12 @@ impl<'a> Write<'a> {
         let kept = |written: Manifest<'_>| self.kept(texts.written.get_or_init(|| written.text()));
         let build = || match (reading, self.written) {
             (Reading::Redacted, Some(written)) => Some(kept(written)),
-            (Reading::Redacted, None) => self.logged().map(changed(redact)),
-            (Reading::Replica, written) => written.map(kept).map(changed(mark_replica)),
+            (Reading::Redacted, None) => Some(changed(self.logged()?, redact)),
+            (Reading::Replica, written) => Some(changed(kept(written?), mark_replica)),
             (Reading::Rival, written) => Some(self.kept(texts.rival.get_or_init(|| written?.rival()).as_ref()?)),
             (Reading::Unredacted, Some(written)) => {
-                let (body, mut object) = (self.request_body()?, kept(written));
-                restore(&mut object, &body);
-                Some(object)
+                let body = self.request_body()?;
+                Some(changed(kept(written), |object| restore(object, &body)))
             }
             (Reading::Unredacted, None) => self.logged(),
         };
@@ -183,11 +182,9 @@ impl<'a> Write<'a> {
     }
 }
 
-fn changed<'a>(change: impl FnOnce(&mut Tree<'a>)) -> impl FnOnce(Tree<'a>) -> Tree<'a> {
-    |mut tree| {
-        change(&mut tree);
-        tree
-    }
+fn changed<'a>(mut tree: Tree<'a>, change: impl FnOnce(&mut Tree<'a>)) -> Tree<'a> {
+    change(&mut tree);
+    tree
 }
 
 pub(super) struct View<'w, 'a> {
@@ -232,7 +229,7 @@ impl Details for View<'_, '_> {
     fn namespace_object(&self) -> Known<'_> {
         let Write { seen, texts, .. } = self.write;
         let text = |manifest: Manifest<'_>| texts.namespace.get_or_init(|| manifest.text());
-        let build = || seen.namespace_manifest().map(|it| text(it).tree()).map(changed(mark_unkept));
+        let build = || Some(changed(text(seen.namespace_manifest()?).tree(), mark_unkept));
         let shown = (self.reading != Reading::Replica).then(|| self.write.namespace.get_or_init(build));
         shown.and_then(Option::as_ref).map_or(Known::Nothing, Known::Partly)
     }
