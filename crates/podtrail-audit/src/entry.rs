@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Event, Micros, Stage, Verb};
+use crate::event::{Event, Stage, Verb};
 use crate::fault::OTHER_FORMAT;
 use crate::loss::Loss;
+use crate::micros::Micros;
 
 /// The fields that decide whether an event is needed. A field that the log lacks is empty, or 0.
 #[derive(Clone, Copy, Debug, Default)]

@@ -7,12 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::body::Body;
 use crate::loss::Loss;
-
-/// Microseconds since 1970-01-01 UTC.
-pub type Micros = i64;
+use crate::micros::Micros;
 
 /// How far the request had come when the event was written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumString)]
 pub enum Stage {
     /// The server has the request and has not yet acted.
     RequestReceived,
@@ -25,20 +23,11 @@ pub enum Stage {
     Panic,
 }
 
-impl Stage {
-    pub(crate) fn parse(name: &[u8]) -> Option<Self> {
-        match name {
-            b"RequestReceived" => Some(Self::RequestReceived),
-            b"ResponseStarted" => Some(Self::ResponseStarted),
-            b"ResponseComplete" => Some(Self::ResponseComplete),
-            b"Panic" => Some(Self::Panic),
-            _ => None,
-        }
-    }
-}
-
 /// What the request asked for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumString,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Verb {
     /// `create`, also on a subresource.
     Create,
@@ -53,25 +42,6 @@ pub enum Verb {
     /// A read, or a request for something that is not a resource.
     #[default]
     Other,
-}
-
-impl Verb {
-    pub(crate) fn parse(name: &[u8]) -> Self {
-        let writes = [Self::Create, Self::Update, Self::Patch, Self::Delete, Self::DeleteCollection];
-        writes.into_iter().find(|verb| verb.as_str().as_bytes() == name).unwrap_or_default()
-    }
-
-    /// The verb as the log spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Create => "create",
-            Self::Update => "update",
-            Self::Patch => "patch",
-            Self::Delete => "delete",
-            Self::DeleteCollection => "deletecollection",
-            Self::Other => "other",
-        }
-    }
 }
 
 /// The object that a request named. A part that the log lacks is empty.

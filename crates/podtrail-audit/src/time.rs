@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use chrono::{DateTime, NaiveDateTime};
 
-use crate::event::Micros;
 use crate::json::Json;
+use crate::micros::Micros;
 
 const SECOND_LENGTH: usize = "2006-01-02T15:04:05.".len();
 

@@ -88,7 +88,7 @@ impl<'a> FindingRow<'a> {
         self.set([
             ("podtrail_version", env!("CARGO_PKG_VERSION")),
             ("check_id", finding.check),
-            ("severity", finding.severity.as_str()),
+            ("severity", finding.severity.into()),
             ("certainty", if finding.certain { "certain" } else { "possible" }),
             ("container", &finding.container),
             ("field", &finding.field),

@@ -130,7 +130,7 @@ impl Container {
 }
 
 /// A pod's quality-of-service class.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 pub enum Qos {
     /// Nothing is reserved.
     BestEffort,
@@ -138,17 +138,6 @@ pub enum Qos {
     Burstable,
     /// All that may be used is reserved.
     Guaranteed,
-}
-
-impl Qos {
-    /// The name in `status.qosClass`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::BestEffort => "BestEffort",
-            Self::Burstable => "Burstable",
-            Self::Guaranteed => "Guaranteed",
-        }
-    }
 }
 
 /// Everything in a PodSpec that bears on resources.

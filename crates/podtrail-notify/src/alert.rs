@@ -60,24 +60,14 @@ impl Row {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum State {
     Opened,
     Resolved,
     Incident,
     Action,
-}
-
-impl State {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Opened => "opened",
-            Self::Resolved => "resolved",
-            Self::Incident => "incident",
-            Self::Action => "action",
-        }
-    }
 }
 
 /// As JSON, this is what a webhook and a topic receive.
@@ -97,8 +87,8 @@ impl Alert {
     /// `earlier` is how often the violation has opened and closed before, as when an exception hid it for a while.
     pub(crate) fn new(state: State, row: Row, earlier: u32) -> Self {
         let id = match earlier {
-            0 => format!("{}-{}", row.id(), state.as_str()),
-            _ => format!("{}-{}-{}", row.id(), state.as_str(), earlier + 1),
+            0 => format!("{}-{state}", row.id()),
+            _ => format!("{}-{state}-{}", row.id(), earlier + 1),
         };
         Self { id, state, url: None, row }
     }

@@ -280,7 +280,7 @@ mod tests {
             (35, moved, &["opened stock"]),
         ] {
             round(&mut ledger, minute, &[row]);
-            let told = |alert: &Alert| format!("{} {}", alert.state.as_str(), alert.row.text("team"));
+            let told = |alert: &Alert| format!("{} {}", alert.state, alert.row.text("team"));
             assert_eq!(Vec::from_iter(ledger.reminders().iter().map(told)), reminders, "minute {minute}");
         }
     }

@@ -52,8 +52,7 @@ impl Metrics {
     pub(crate) fn count(&self, violations: &[Violation]) {
         let mut counts = Counts::new();
         for it in violations.iter().filter(|it| it.is_open() && it.exception_id.is_none()) {
-            let values =
-                [it.cluster.as_str(), &it.namespace, &it.check_id, it.severity.as_str(), it.certainty.as_str()];
+            let values = [it.cluster.as_str(), &it.namespace, &it.check_id, it.severity.into(), it.certainty.into()];
             *counts.entry(std::array::from_fn(|index| (LABELS[index], values[index].to_owned()))).or_default() += 1;
         }
         *self.open.0.lock().unwrap_or_else(PoisonError::into_inner) = counts;

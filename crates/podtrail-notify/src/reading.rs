@@ -69,7 +69,7 @@ impl<'a> Reader<'a> {
         let (mut batches, mut alerts) = (self.snapshot.batches(files, Table::Actions.schema()), Vec::new());
         while let Some(batch) = batches.try_next().await? {
             for action in podtrail_violations::Row::all(&batch) {
-                if filter.actions.iter().any(|wanted| wanted.as_str() == action.text("action"))
+                if action.text("action").parse().is_ok_and(|kind| filter.actions.contains(&kind))
                     && self.view.matches(&filter.matcher, action)
                 {
                     let mut row = Row(action.json_as(Table::Actions));

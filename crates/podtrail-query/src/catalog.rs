@@ -25,7 +25,7 @@ pub(crate) const NEEDS_VIOLATIONS: [&str; 4] = ["violations", "incidents", "cove
 
 /// The tables and views from which retention drops rows.
 pub(crate) fn with_history() -> Vec<&'static str> {
-    let tables = Table::ALL.iter().filter(|table| **table != Table::Spans).map(|table| table.name());
+    let tables = Table::public().filter(|table| *table != Table::Spans).map(Table::name);
     tables.chain(["violations", "incidents"]).collect()
 }
 
@@ -33,7 +33,7 @@ pub(crate) fn with_history() -> Vec<&'static str> {
 pub(crate) fn not_narrowed_by(scope: &Scope) -> impl Iterator<Item = &'static str> {
     let is_narrow = scope.namespace.is_some() || scope.team.is_some();
     let tables =
-        Table::ALL.iter().filter(move |table| is_narrow && table.schema().column_with_name("namespace").is_none());
+        Table::public().filter(move |table| is_narrow && table.schema().column_with_name("namespace").is_none());
     tables.map(|table| table.name())
 }
 
@@ -49,7 +49,7 @@ pub(crate) async fn context(reader: &Arc<Reader>) -> Result<SessionContext> {
     let context = SessionContext::new_with_config_rt(config, runtime);
     functions::all().into_iter().for_each(|function| context.register_udf(function));
 
-    for &table in Table::ALL {
+    for table in Table::public() {
         context.register_table(table.name(), Arc::new(LakeTable::new(reader.clone(), table)))?;
         if table == Table::Actions || reader.scope != Default::default() {
             let mut rows = narrowed(context.table(table.name()).await?, table, reader)?;
@@ -96,7 +96,7 @@ fn incidents(findings: DataFrame, reader: &Arc<Reader>) -> Result<DataFrame> {
         is_refused.or(col("revision_id").is_null()).or(col("check_id").in_list(about_events.collect(), false));
     let is_enabled = col("check_id").in_list(checks.disabled().map(lit).collect(), true);
     let severity = checks.severities().try_fold(col("severity"), |otherwise, (check, severity)| {
-        when(col("check_id").eq(lit(check)), lit(severity.as_str())).otherwise(otherwise)
+        when(col("check_id").eq(lit(check)), lit(severity.to_string())).otherwise(otherwise)
     })?;
     let exception = of_each_row("exception_id", MATCHED_COLUMNS.into(), reader, |view, row| view.exception_of(row));
     let rows = findings.filter(is_incident.and(is_enabled))?.with_column("severity", severity)?;

@@ -93,7 +93,7 @@ fn explain(sql: &str, error: &DataFusionError) -> Error {
         other => other.message().replace("datafusion.public.", ""),
     };
     let is_outside = message.starts_with("table ") && message.ends_with("not found");
-    let names = || Table::ALL.iter().map(|table| table.name()).chain(VIEWS).collect::<Vec<_>>().join(", ");
+    let names = || Table::public().map(Table::name).chain(VIEWS).collect::<Vec<_>>().join(", ");
     let message = if is_outside { format!("{message}. Only the lake can be read: {}", names()) } else { message };
     locate(sql, &message, first.diagnostic().and_then(|diagnostic| diagnostic.span))
 }

@@ -84,7 +84,7 @@ impl TableProvider for ViolationsView {
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
         let mut rows = self.open.get_or_try_init(|| self.read_open()).await?.clone();
-        let only_open = [col("status").eq(lit(Status::Open.as_str())), col("resolved_at").is_null()];
+        let only_open = [col("status").eq(lit(Status::Open.to_string())), col("resolved_at").is_null()];
         if !only_open.iter().any(|filter| filters.contains(filter)) {
             rows.extend_from_slice(self.resolved.get_or_try_init(|| self.read_resolved()).await?);
         }
@@ -105,7 +105,7 @@ pub(crate) fn coverage(reader: &Reader) -> Result<RecordBatch> {
     levels.extend(rows.iter().map(|row| row.events.map(|_| row.levels.iter().map(Some))));
     Ok(RecordBatch::try_from_iter_with_nullable([
         ("cluster", text(|row| &row.cluster), true),
-        ("kind", text(|row| row.kind.as_str()), true),
+        ("kind", text(|row| row.kind.into()), true),
         ("start", time(|row| row.start), true),
         ("end", time(|row| row.end), true),
         ("events", Arc::new(rows.iter().map(|row| row.events).collect::<Int64Array>()), true),

@@ -55,7 +55,8 @@ const CONTROLLERS: [&str; 47] = [
 ];
 
 /// What an action was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum ActionKind {
     /// An object was created, also by an apply.
     Create,
@@ -78,34 +79,6 @@ pub enum ActionKind {
 }
 
 impl ActionKind {
-    /// Every kind.
-    pub const ALL: [Self; 9] = [
-        Self::Create,
-        Self::Update,
-        Self::Delete,
-        Self::Scale,
-        Self::Evict,
-        Self::Exec,
-        Self::Attach,
-        Self::PortForward,
-        Self::Debug,
-    ];
-
-    /// Its name in the `action` column.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Create => "create",
-            Self::Update => "update",
-            Self::Delete => "delete",
-            Self::Scale => "scale",
-            Self::Evict => "evict",
-            Self::Exec => "exec",
-            Self::Attach => "attach",
-            Self::PortForward => "port-forward",
-            Self::Debug => "debug",
-        }
-    }
-
     /// None for a read, for routine traffic, and for what Kubernetes' own components do. The stage does not count.
     pub(crate) fn of(head: &Head<'_>) -> Option<Self> {
         let kind = match (head.verb, head.subresource) {

@@ -6,12 +6,12 @@
 use std::ops::Range;
 
 use compact_str::{CompactString, CompactStringExt};
-use podtrail_audit::Micros;
+use podtrail_audit::{MINUTE, Micros, SECOND};
 use podtrail_kube::Labels;
 use serde::{Deserialize, Serialize};
 
 use crate::request::{Cause, Position, Selection};
-use crate::schedule::{MINUTE, SECOND, Schedule};
+use crate::schedule::Schedule;
 use crate::table::{CLUSTER_WIDE, Table};
 
 pub(crate) const KEPT_FOR: Micros = 10 * MINUTE;

@@ -168,7 +168,8 @@ pub struct Object<'a> {
 }
 
 /// How an object is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Evidence {
     /// From the response.
     Stored,
@@ -182,21 +183,9 @@ pub enum Evidence {
     Metadata,
 }
 
-impl Evidence {
-    /// Its name in the `evidence` column.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Stored => "stored",
-            Self::Reconstructed => "reconstructed",
-            Self::Template => "template",
-            Self::Snapshot => "snapshot",
-            Self::Metadata => "metadata",
-        }
-    }
-}
-
 /// A kind of step in the life of a pod or workload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Change {
     /// It was created.
     Created,
@@ -222,23 +211,15 @@ impl Change {
         matches!(self, Self::Created | Self::Observed | Self::Updated | Self::Reevaluated)
     }
 
-    /// Its name in the `change` column.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Created => "created",
-            Self::Observed => "observed",
-            Self::Updated => "updated",
-            Self::Reevaluated => "reevaluated",
-            Self::Scheduled => "scheduled",
-            Self::Started => "started",
-            Self::Finished => "finished",
-            Self::Deleted => "deleted",
-        }
+    /// Whether the object no longer runs after a revision of this kind.
+    pub fn is_end(self) -> bool {
+        matches!(self, Self::Finished | Self::Deleted)
     }
 }
 
 /// Why there is a revision that no request made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Reason {
     /// A body or a snapshot showed a change, or an end, whose write is not in the log.
     Missed,
@@ -252,20 +233,6 @@ pub enum Reason {
     RulesChanged,
     /// Its cluster was retired.
     Retired,
-}
-
-impl Reason {
-    /// Its name in the `reason` column.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Missed => "missed",
-            Self::OwnerChanged => "owner-changed",
-            Self::NoStatus => "no-status",
-            Self::SeenAgain => "seen-again",
-            Self::RulesChanged => "rules-changed",
-            Self::Retired => "retired",
-        }
-    }
 }
 
 /// A step in the life of a pod or workload.

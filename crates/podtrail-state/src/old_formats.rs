@@ -3,7 +3,7 @@
 //! A field that was only added or renamed needs no more than its `serde` attribute, and is not here.
 
 use compact_str::CompactString;
-use podtrail_audit::Micros;
+use podtrail_audit::{HOUR, Micros};
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Result, from_str};
@@ -13,7 +13,6 @@ use crate::deletions::{Deletion, Deletions, KEPT_FOR, Life};
 use crate::environment::{Environment, Phase};
 use crate::reported::Reported;
 use crate::request::Position;
-use crate::schedule::MINUTE;
 use crate::tracked::Objects;
 
 impl<'de> Deserialize<'de> for Reported {
@@ -100,7 +99,7 @@ pub(crate) fn load_old_table(
             None => drop(objects.bindings.remove(scope, name)),
         },
         "refusals" => match from_str(value)? {
-            Some(Refusal { time, reported }) => objects.refused.insert(scope, name, time + 60 * MINUTE, reported),
+            Some(Refusal { time, reported }) => objects.refused.insert(scope, name, time + HOUR, reported),
             None => drop(objects.refused.remove(scope, name)),
         },
         "tombstones" => {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use podtrail_audit::{Body, Event, Micros, Needle, Verb};
+use podtrail_audit::{Body, Event, MINUTE, Micros, Needle, Verb};
 use podtrail_kube::admission::Webhooks;
 use podtrail_kube::{FieldError, Labels, Selector};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::json;
 use crate::metadata::Header;
-use crate::schedule::MINUTE;
 
 pub(crate) const API_SERVER: &str = "system:apiserver";
 const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
@@ -24,7 +23,8 @@ static VERSION: Needle = Needle::new(r#""resourceVersion":"#);
 static GENERATION: Needle = Needle::new(r#""generation":"#);
 
 /// How a request ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     /// The server did it.
     #[default]
@@ -33,17 +33,6 @@ pub enum Outcome {
     Denied,
     /// The server would have done it.
     DryRun,
-}
-
-impl Outcome {
-    /// Its name in the `outcome` column.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Admitted => "admitted",
-            Self::Denied => "denied",
-            Self::DryRun => "dry_run",
-        }
-    }
 }
 
 /// Why a namespace should not have taken a request.
@@ -214,7 +203,7 @@ impl<'a> Request<'a> {
             time: event.time,
             key,
             audit_id: Cow::from(&event.audit_id),
-            verb: if event.verb == Verb::Other { "" } else { event.verb.as_str() }.into(),
+            verb: if event.verb == Verb::Other { "" } else { <&str>::from(event.verb) }.into(),
             user: Cow::from(&event.user),
             impersonator: event.impersonator.as_deref().unwrap_or_default().into(),
             groups: event.groups.clone(),

@@ -7,9 +7,6 @@ use podtrail_audit::Micros;
 
 use crate::table::Table;
 
-pub(crate) const SECOND: Micros = 1_000_000;
-pub(crate) const MINUTE: Micros = 60 * SECOND;
-
 /// A table whose entries can also be taken in the order of their times.
 pub(crate) struct Schedule<V> {
     entries: Table<(Micros, V)>,

@@ -35,8 +35,8 @@ impl Violation {
             ("check_id", text(|row| &row.check_id)),
             ("container", text(|row| &row.container)),
             ("field", text(|row| &row.field)),
-            ("severity", text(|row| row.severity.as_str())),
-            ("certainty", text(|row| row.certainty.as_str())),
+            ("severity", text(|row| row.severity.into())),
+            ("certainty", text(|row| row.certainty.into())),
             ("value", text(|row| &row.value)),
             ("message", text(|row| &row.message)),
             ("namespace_labels", labels_column(rows.iter().map(|row| row.namespace_labels.as_ref()))),
@@ -44,12 +44,12 @@ impl Violation {
             ("last_seen", time(|row| Some(row.last_seen))),
             ("introduced_by", text(|row| row.introduced_by.as_deref().unwrap_or_default())),
             ("pods", count(|row| row.pods)),
-            ("status", text(|row| row.status.as_str())),
+            ("status", text(|row| row.status.into())),
             ("resolved_at", time(|row| row.resolved_at)),
             ("exception_id", text(|row| row.exception_id.as_deref().unwrap_or_default())),
             ("disproved", Arc::new(disproved)),
             ("workload_labels", labels_column(rows.iter().map(|row| row.workload_labels.as_ref()))),
-            ("resolution", text(|row| row.resolution.map_or("", Resolution::as_str))),
+            ("resolution", text(|row| row.resolution.map_or("", Into::into))),
             ("team", text(|row| &row.team)),
             ("live_pods", count(|row| row.live_pods)),
             ("unseen_since", time(|row| row.unseen_since)),
@@ -62,7 +62,7 @@ impl Violation {
     pub(crate) fn read(row: Row<'_>) -> Self {
         let text = |name| row.text(name).into();
         let count = |name| row.cell(name).number().unwrap_or_default().unsigned_abs();
-        let resolution = Resolution::parse(row.text("resolution"));
+        let resolution = row.text("resolution").parse().ok();
         Self {
             violation_id: text("violation_id"),
             cluster: text("cluster"),
@@ -81,7 +81,7 @@ impl Violation {
             last_seen: row.time("last_seen"),
             introduced_by: row.cell("introduced_by").optional_text(),
             pods: count("pods"),
-            status: Status::parse(row.text("status")).unwrap_or(Status::Resolved),
+            status: row.text("status").parse().unwrap_or(Status::Resolved),
             resolved_at: row.cell("resolved_at").time(),
             exception_id: row.cell("exception_id").optional_text(),
             disproved: resolution == Some(Resolution::Disproved),

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use arcstr::ArcStr;
 use bytes::Bytes;
+use podtrail_audit::Micros;
 use podtrail_lake::Position;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,6 @@ use crate::coverage::Coverage;
 use crate::error::{Error, Result};
 use crate::namespace::{NamespaceState, State, pack, unpack};
 use crate::resolved::Resolved;
-use crate::time::Micros;
 
 /// The name of its attachment in the lake.
 pub(crate) const ATTACHMENT: &str = "violations/checkpoint";

@@ -49,7 +49,7 @@ impl Compaction<'_> {
         for table in Table::with_internal() {
             update.merge(table.name(), table.schema());
             let redact = move |batch: RecordBatch| self.redactor.map_or(Ok(batch.clone()), |it| it.rows(&batch));
-            if self.redactor.is_some() && Table::ALL.contains(&table) {
+            if self.redactor.is_some() && Table::public().any(|it| it == table) {
                 let kept_days = retention.as_ref().map_or(NaiveDate::MIN, |retention| retention.first_day)..;
                 update.rewrite(table.name(), table.schema(), kept_days, move |batch| redact(batch.clone()));
             }

@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 
 use arcstr::ArcStr;
 use chrono::{DateTime, Utc};
+use podtrail_audit::{DAY, MINUTE, Micros, moment};
+use podtrail_core::GAP;
 use serde::{Deserialize, Serialize};
 
 use crate::row::Row;
-use crate::time::{DAY, MINUTE, Micros, moment};
-
-/// A longer silence is a gap. An API server renews its leases every few seconds.
-const LONGEST_SILENCE: Micros = 10 * MINUTE;
 
 /// One row of the view `coverage`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +28,8 @@ pub struct Stretch {
 }
 
 /// What the lake has of a stretch of a log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum StretchKind {
     /// It was read, and the lake has its rows.
     Read,
@@ -38,17 +37,6 @@ pub enum StretchKind {
     Gap,
     /// It was read, and retention has dropped its rows.
     Dropped,
-}
-
-impl StretchKind {
-    /// Its text in the column `kind`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Gap => "gap",
-            Self::Dropped => "dropped",
-        }
-    }
 }
 
 /// One cluster's rows of `spans`, with those joined that follow each other within a day.
@@ -100,7 +88,7 @@ impl Coverage {
     /// of it.
     fn is_gap(&self, start: Micros, end: Micros) -> bool {
         let is_lost = |&(from, to): &(Micros, Micros)| end.min(to) - start.max(from) >= MINUTE.min((to - from) / 2);
-        end - start > LONGEST_SILENCE || (end > start && self.expired.iter().any(is_lost))
+        end - start > GAP || (end > start && self.expired.iter().any(is_lost))
     }
 
     /// The start and end of each gap, in order.

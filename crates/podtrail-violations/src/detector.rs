@@ -28,7 +28,7 @@ impl ChangeDetector {
         let mut detector = Self::default();
         for it in open {
             let workload = key(0, &[&it.cluster, &it.namespace, &it.workload_kind, &it.workload_name]);
-            let subject = key(workload, &[&it.check_id, &it.container, &it.field, it.certainty.as_str()]);
+            let subject = key(workload, &[&it.check_id, &it.container, &it.field, it.certainty.into()]);
             detector.hold(workload, subject);
         }
         detector

@@ -94,7 +94,7 @@ impl View<'_> {
         let (team, exception_id) = (self.team_of(row), self.exception_of(row));
         let mut columns = row.json_as(Table::Findings);
         for (column, text) in
-            [("severity", Some(severity.as_str())), ("exception_id", exception_id), ("team", Some(team))]
+            [("severity", Some(severity.into())), ("exception_id", exception_id), ("team", Some(team))]
         {
             columns.insert(column.to_owned(), text.filter(|text| !text.is_empty()).into());
         }

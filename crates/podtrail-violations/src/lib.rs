@@ -29,7 +29,6 @@ mod scope;
 mod select;
 mod steps;
 mod summary;
-mod time;
 mod view;
 mod violation;
 mod violations;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 use bytes::Bytes;
 use chrono::NaiveDate;
+use podtrail_audit::{DAY, Micros, date};
 use podtrail_kube::Labels;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,6 @@ use zstd::zstd_safe::{DCtx, ResetDirective};
 use crate::error::{Error, Result};
 use crate::fold::{Fold, Recorded, Step};
 use crate::row::{Cell, Row};
-use crate::time::{DAY, Micros, day};
 
 /// How many starts of days are kept. With two, a row that is a little late at midnight does not go back to the base.
 const RECENT_DAYS: usize = 2;
@@ -110,13 +110,13 @@ impl NamespaceState {
         let clock = self.head.clock;
         let is_new_day = step.time.div_euclid(DAY) > clock.div_euclid(DAY);
         if is_new_day {
-            self.first_day = self.first_day.min(day(step.time));
+            self.first_day = self.first_day.min(date(step.time));
             self.head.fold_mut()?.sweep(clock, resolved);
         }
-        if (is_new_day && day(step.time) >= recent) || (self.earlier.is_empty() && step.time > clock) {
+        if (is_new_day && date(step.time) >= recent) || (self.earlier.is_empty() && step.time > clock) {
             let mut state = self.head.clone();
             state.pack();
-            self.earlier.push(Earlier { state, next_day: day(step.time) });
+            self.earlier.push(Earlier { state, next_day: date(step.time) });
             if self.earlier.len() > 1 + RECENT_DAYS {
                 self.earlier.remove(1);
             }
@@ -135,14 +135,14 @@ impl NamespaceState {
         let place = self.earlier.iter().rposition(|earlier| earlier.state.clock < time).unwrap_or_default();
         let Earlier { state, next_day } = self.earlier.drain(place..).next()?;
         self.head = state;
-        Some(next_day.min(day(time)))
+        Some(next_day.min(date(time)))
     }
 
     /// Makes `base`, the state as `cutoff` began, stand for all steps before that time.
     pub(crate) fn set_base(&mut self, base: State, cutoff: Micros) {
         self.earlier.retain(|earlier| earlier.state.clock >= cutoff);
         if self.head.clock >= cutoff {
-            self.earlier.insert(0, Earlier { state: base, next_day: day(cutoff) });
+            self.earlier.insert(0, Earlier { state: base, next_day: date(cutoff) });
         }
     }
 

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use chrono::{DateTime, Utc};
+use podtrail_audit::{midnight, moment};
 use podtrail_lake::Snapshot;
 
 use crate::error::{Error, Result};
-use crate::time::midnight;
 
 /// Says that an answer begins later than its question asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub fn check_period(
     until: Option<DateTime<Utc>>,
 ) -> Result<Option<Shortened>> {
     let Some(first_day) = snapshot.retained_from() else { return Ok(None) };
-    let start = midnight(first_day);
+    let start = moment(midnight(first_day));
     // A period that ends at the cut-off is all gone, but that moment itself is known.
     if until.is_some_and(|end| end < start || (end == start && since < until)) {
         return Err(Error::Dropped(first_day));

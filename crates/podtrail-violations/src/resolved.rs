@@ -10,6 +10,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use chrono::NaiveDate;
 use foldhash::HashMap;
+use podtrail_audit::{Micros, midnight};
 use podtrail_lake::{Snapshot, Update, parquet_bytes, parquet_rows};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -18,7 +19,6 @@ use crate::batch::BATCH_ROWS;
 use crate::error::Result;
 use crate::fold::Recorded;
 use crate::row::Row;
-use crate::time::{Micros, midnight};
 use crate::violation::Violation;
 
 /// What the names of their attachments begin with.
@@ -114,7 +114,8 @@ impl Resolved {
         for row in std::mem::take(&mut self.unsaved) {
             changed.entry(row.day).or_default().push(row);
         }
-        let resolved_at = |row: &Recorded| row.violation.resolved_at.unwrap_or(midnight(row.day)).timestamp_micros();
+        let resolved_at =
+            |row: &Recorded| row.violation.resolved_at.map_or(midnight(row.day), |time| time.timestamp_micros());
         let mut saved = BTreeMap::new();
         for (day, mut rows) in changed {
             rows.extend(self.read(snapshot, day).await?);

@@ -7,6 +7,7 @@ use arcstr::ArcStr;
 use arrow::array::{BooleanArray, RecordBatch};
 use chrono::NaiveDate;
 use foldhash::HashMap;
+use podtrail_audit::{Micros, midnight};
 use podtrail_core::Table;
 use podtrail_lake::{Position, Snapshot};
 
@@ -15,7 +16,6 @@ use crate::error::Result;
 use crate::fold::{Key, id};
 use crate::row::{Cell, Row, passing};
 use crate::scan::each_row;
-use crate::time::{Micros, midnight};
 use crate::violations::Violations;
 
 const NAMESPACE_COLUMNS: [&str; 6] = ["cluster", "kind", "namespace", "name", "time", "change"];
@@ -34,7 +34,7 @@ pub(crate) struct Retention {
 
 impl Retention {
     pub(crate) async fn plan(violations: &Violations, first_day: NaiveDate) -> Result<Self> {
-        let (snapshot, cutoff) = (&violations.snapshot, midnight(first_day).timestamp_micros());
+        let (snapshot, cutoff) = (&violations.snapshot, midnight(first_day));
         let mut past = violations.clone();
         let every_namespace =
             past.state.namespaces().map(|(cluster, name, _)| ((cluster.clone(), name.clone()), cutoff));
@@ -65,7 +65,7 @@ impl Retention {
 
     /// Makes the violations independent of the rows that are dropped.
     pub(crate) fn absorb(&self, violations: &mut Violations) {
-        let cutoff = midnight(self.first_day).timestamp_micros();
+        let cutoff = midnight(self.first_day);
         for (cluster, name, base) in self.base.namespaces() {
             violations.state.namespace_mut(cluster, name).0.set_base(base.head.clone(), cutoff);
         }

@@ -56,7 +56,7 @@ impl View<'_> {
 
     /// `known` has the current names. Only for another one are all tables read, to tell an old name from a wrong one.
     async fn require_name(self, within: &Scope, what: &str, wanted: &str, mut known: BTreeSet<String>) -> Result<()> {
-        for &table in Table::ALL {
+        for table in Table::public() {
             if known.contains(wanted) {
                 break;
             }

@@ -7,6 +7,7 @@ use arrow::compute::{and, filter_record_batch};
 use chrono::NaiveDate;
 use foldhash::{HashMap, HashSet};
 use futures::TryStreamExt;
+use podtrail_audit::Micros;
 use podtrail_core::Table;
 use podtrail_lake::{Position, Snapshot, TableFile};
 use podtrail_state::Change;
@@ -16,7 +17,6 @@ use crate::error::Result;
 use crate::fold::{Finding, INCIDENT_COLUMNS, Key, Step, id, is_incident};
 use crate::row::{cells, columns, passing};
 use crate::scan::ReadAhead;
-use crate::time::Micros;
 
 /// Chooses rows by their cluster, namespace and time.
 pub(crate) type Filter<'a> = &'a (dyn Fn(&str, &str, Micros) -> bool + Sync);
@@ -102,10 +102,8 @@ impl<'a> Steps<'a> {
             let mut last_steps = HashMap::default();
             while let Some(batch) = batches.try_next().await? {
                 for [object, time, sequence, change] in cells(&batch, COLUMNS) {
-                    let takes_over = match change.change() {
-                        Change::Finished | Change::Deleted => true,
-                        change => change.has_spec() && sequence.number() > Some(0),
-                    };
+                    let change = change.change();
+                    let takes_over = change.is_end() || (change.has_spec() && sequence.number() > Some(0));
                     if let Some((object, time)) = id(object).zip(time.micros()).filter(|_| takes_over) {
                         last_steps.entry(object).and_modify(|last| *last = time.max(*last)).or_insert(time);
                     }

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use podtrail_checks::Severity;
 use podtrail_core::Table;
 use podtrail_lake::{Position, Snapshot};
+use strum::VariantArray;
 
 use crate::error::Result;
 use crate::row::Row;
@@ -21,7 +22,7 @@ use crate::violation::{Status, Violation};
 const WORST: usize = 5;
 
 /// A count for each severity, the worst first.
-pub type BySeverity = [u64; Severity::ALL.len()];
+pub type BySeverity = [u64; Severity::VARIANTS.len()];
 
 /// The violations, open or resolved, that had a finding in the time which some commits cover. Those that an exception
 /// covers are left out.

@@ -6,6 +6,7 @@ use arcstr::ArcStr;
 use chrono::{DateTime, Utc};
 use foldhash::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
+use podtrail_audit::moment;
 use podtrail_core::{Exception, Matcher, Settings};
 use podtrail_kube::Labels;
 
@@ -15,7 +16,6 @@ use crate::fold::Recorded;
 use crate::namespace::{Content, NamespaceState};
 use crate::scan::FILES_AT_ONCE;
 use crate::scope::Scope;
-use crate::time::moment;
 use crate::violation::{Status, Violation};
 use crate::violations::Violations;
 

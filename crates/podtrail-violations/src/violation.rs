@@ -1,7 +1,6 @@
 //! One row of the view `violations`.
 
 use std::cmp::Reverse;
-use std::fmt;
 
 use arcstr::ArcStr;
 use chrono::{DateTime, Utc};
@@ -9,6 +8,7 @@ use podtrail_checks::Severity;
 use podtrail_core::{Matcher, Subject};
 use podtrail_kube::Labels;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use strum::{Display, EnumString, IntoStaticStr};
 
 /// One fault of one workload, from the time that it was first found until nothing has it any more.
 ///
@@ -105,75 +105,58 @@ impl Violation {
     }
 }
 
-/// Defines an enumeration with the text that its column has for each value.
-macro_rules! column_values {
-    ($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $value:ident = $text:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum $name { $($(#[$note])* #[serde(rename = $text)] $value,)* }
-
-        impl $name {
-            /// Its text in the column.
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$value => $text,)* }
-            }
-
-            pub(crate) fn parse(text: &str) -> Option<Self> {
-                [$(Self::$value),*].into_iter().find(|value| value.as_str() == text)
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
-}
-
-column_values! {
-    /// Whether a finding holds in every state of the cluster that the log allows.
-    Certainty {
-        /// It holds in all of them.
-        Certain = "certain",
-        /// It holds in some.
-        Possible = "possible",
-    }
+/// Whether a finding holds in every state of the cluster that the log allows.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Certainty {
+    /// It holds in all of them.
+    Certain,
+    /// It holds in some.
+    Possible,
 }
 
 impl Certainty {
     /// The column `certainty`.
     pub(crate) fn of(text: &str) -> Self {
-        Self::parse(text).unwrap_or(Self::Possible)
+        text.parse().unwrap_or(Self::Possible)
     }
 }
 
-column_values! {
-    /// Whether anything still has a violation.
-    Status {
-        /// A live pod or a current template has it.
-        Open = "open",
-        /// Nothing has it any more.
-        Resolved = "resolved",
-    }
+/// Whether anything still has a violation.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    /// A live pod or a current template has it.
+    Open,
+    /// Nothing has it any more.
+    Resolved,
 }
 
-column_values! {
-    /// How a violation ended. Of several that happen at one time, the last in this list counts.
-    Resolution {
-        /// The last pod that had it ran to its end.
-        Finished = "finished",
-        /// The last object that had it was deleted.
-        Deleted = "deleted",
-        /// An edit removed it, and the old pods are gone.
-        Fixed = "fixed",
-        /// The rules no longer find it.
-        RulesChanged = "rules-changed",
-        /// Its cluster was retired.
-        Retired = "retired",
-        /// It was only ever on templates whose pods lacked it.
-        Disproved = "disproved",
-    }
+/// How a violation ended. Of several that happen at one time, the last in this list counts.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Resolution {
+    /// The last pod that had it ran to its end.
+    Finished,
+    /// The last object that had it was deleted.
+    Deleted,
+    /// An edit removed it, and the old pods are gone.
+    Fixed,
+    /// The rules no longer find it.
+    RulesChanged,
+    /// Its cluster was retired.
+    Retired,
+    /// It was only ever on templates whose pods lacked it.
+    Disproved,
 }
 
 /// Empty text as null.

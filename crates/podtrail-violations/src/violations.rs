@@ -5,6 +5,7 @@ use std::ops::RangeBounds;
 use arcstr::ArcStr;
 use chrono::NaiveDate;
 use foldhash::HashMap;
+use podtrail_audit::{Micros, date, midnight};
 use podtrail_core::Table;
 use podtrail_lake::Snapshot;
 
@@ -13,7 +14,6 @@ use crate::error::Result;
 use crate::row::Row;
 use crate::scan::each_row;
 use crate::steps::Steps;
-use crate::time::{Micros, midnight};
 
 /// A lake's violations, live objects, namespaces and coverage. [`View`](crate::View) reads them by the current rules.
 ///
@@ -49,7 +49,7 @@ impl Violations {
 
     /// Those of a lake without rows, for a reader that needs only their columns.
     pub fn none(snapshot: &Snapshot) -> Self {
-        let cutoff = snapshot.retained_from().map_or(Micros::MIN, |day| midnight(day).timestamp_micros());
+        let cutoff = snapshot.retained_from().map_or(Micros::MIN, midnight);
         Self { snapshot: snapshot.clone(), state: Checkpoint::default(), cutoff, is_changed: false }
     }
 
@@ -120,7 +120,7 @@ impl Violations {
         for (name, time) in namespaces {
             let (namespace, _) = self.state.namespace_mut(&name.0, &name.1);
             // A head that is its own base cannot go back, but may have newer steps to take in.
-            let day = namespace.rewind(time).unwrap_or(crate::time::day(time.max(namespace.head.clock)));
+            let day = namespace.rewind(time).unwrap_or(date(time.max(namespace.head.clock)));
             first_day = first_day.min(day);
             clocks.insert(name, namespace.head.clock);
         }

@@ -13,6 +13,7 @@ use podtrail_core::{Counts, Uncertainty};
 use podtrail_ingest::Replayed;
 use podtrail_violations::{BySeverity, Ranked};
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use crate::terminal::plain;
 
@@ -144,7 +145,7 @@ impl Summary<'_> {
         };
         let check = |(check, severity, count): (&str, Severity, _)| {
             let violations = found.checks.get(&(check.into(), severity)).unwrap_or(&0);
-            json!({"check_id": check, "severity": severity.as_str(), "findings": count, "violations": violations})
+            json!({"check_id": check, "severity": severity, "findings": count, "violations": violations})
         };
         let gap = |(cluster, [start, end]): &(_, [_; 2])| json!({"cluster": cluster, "start": shown(*start), "end": shown(*end)});
         json!({
@@ -163,7 +164,7 @@ impl Summary<'_> {
 }
 
 fn severities(counts: BySeverity) -> impl Iterator<Item = (Severity, u64)> {
-    Severity::ALL.into_iter().rev().zip(counts).filter(|(_, count)| *count > 0)
+    Severity::VARIANTS.iter().copied().rev().zip(counts).filter(|(_, count)| *count > 0)
 }
 
 /// Writes aligned rows under a heading, if there are any.

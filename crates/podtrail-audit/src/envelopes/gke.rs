@@ -32,7 +32,7 @@ pub(crate) fn event(entry: &Json<'_>, payload: &Json<'_>, options: &Options) -> 
     let is_under_way = entry.word("operation.first") == "true" && entry.word("operation.last") != "true";
     let stage = if is_under_way { Stage::ResponseStarted } else { Stage::ResponseComplete };
     let (noun, verb) = method.rsplit_once('.').unwrap_or_default();
-    let (verb, target) = (Verb::parse(verb.as_bytes()), Target::of(noun, &path).unwrap_or_default());
+    let (verb, target) = (verb.parse().unwrap_or_default(), Target::of(noun, &path).unwrap_or_default());
     let Target { api_group, api_version, resource, subresource, namespace, name } = target;
     // BigQuery has the bodies as JSON text.
     let request = payload.get("request").or_else(|| payload.get("requestJson"));

@@ -3,7 +3,7 @@
 use wide::u8x32;
 
 use crate::entry::Head;
-use crate::event::{Stage, Verb};
+use crate::event::Stage;
 use crate::needle::Needle;
 
 static STATUS_END: Needle = Needle::new(r#"},"re"#);
@@ -38,10 +38,10 @@ impl<'a> Cursor<'a> {
         // Trying the usual text first lets the processor run on, where a search would make it wait for the result.
         let stage = match self.expect(r#","stage":"ResponseComplete""#) {
             Some(()) => Stage::ResponseComplete,
-            None => Stage::parse(self.take(r#","stage":""#)?.as_bytes())?,
+            None => self.take(r#","stage":""#)?.parse().ok()?,
         };
         let uri = self.quoted(r#","requestURI":""#)?;
-        let verb = Verb::parse(self.take(r#","verb":""#)?.as_bytes());
+        let verb = self.take(r#","verb":""#)?.parse().unwrap_or_default();
         let client = self.0.strip_prefix(',')?;
         let user = self.take(r#","user":{"username":""#)?;
         let head = Head { stage, verb, user, ..Head::default() };

@@ -8,9 +8,9 @@ use super::body::LoggedBody;
 use super::client::Client;
 use super::parts::Parts;
 use crate::entry::{Head, Need, Record};
-use crate::event::{Micros, Stage, Verb};
 use crate::fault::Fault;
 use crate::json::{Json, malformed_at};
+use crate::micros::Micros;
 use crate::options::Options;
 use crate::{limits, time};
 
@@ -110,8 +110,8 @@ impl Fields {
         let (api_group, api_version) = version.split_once('/').unwrap_or((&group, &version));
         let joined = resource.split_once('/').filter(|_| self.subresource.is_empty());
         let (resource, subresource) = joined.unwrap_or((&resource, &subresource));
-        let stage = Stage::parse(stage.as_bytes()).ok_or(Fault::UnknownStage)?;
-        let verb = Verb::parse(verb.as_bytes());
+        let stage = stage.parse().map_err(|_| Fault::UnknownStage)?;
+        let verb = verb.parse().unwrap_or_default();
         let (user, namespace, annotations) = (&*user, &*namespace, self.annotations(record));
         let deprecated = annotations.as_ref().is_ok_and(Annotations::is_deprecated);
         let head = Head { stage, verb, user, api_group, resource, subresource, namespace, code, deprecated };

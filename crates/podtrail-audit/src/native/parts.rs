@@ -8,8 +8,9 @@ use super::annotations::Annotations;
 use super::body::LoggedBody;
 use super::client::Client;
 use crate::entry::Head;
-use crate::event::{Event, Micros, ObjectRef, Verb};
+use crate::event::{Event, ObjectRef, Verb};
 use crate::loss::Loss;
+use crate::micros::Micros;
 
 const HAVE_POD_SPEC: [&str; 7] =
     ["pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"];

@@ -69,7 +69,7 @@ fn reference(line: &str, filter: fn(&Head<'_>) -> Need) -> Record {
     let writes = [Verb::Create, Verb::Update, Verb::Patch, Verb::Delete, Verb::DeleteCollection];
     let head = Head {
         stage: serde_json::from_value::<Stage>(value["stage"].clone()).unwrap(),
-        verb: writes.into_iter().find(|verb| verb.as_str() == text("/verb")).unwrap_or(Verb::Other),
+        verb: writes.into_iter().find(|verb| <&str>::from(verb) == text("/verb")).unwrap_or(Verb::Other),
         user: text("/user/username"),
         api_group: text("/objectRef/apiGroup"),
         resource: text("/objectRef/resource"),

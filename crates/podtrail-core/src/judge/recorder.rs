@@ -215,8 +215,8 @@ impl Observer for Recording<'_> {
 /// one whose end the log lacks.
 fn step_name(revision: &Revision<'_>) -> &'static str {
     match (revision.change, revision.reason) {
-        (Change::Deleted, Some(reason @ Reason::Missed)) | (_, Some(reason @ Reason::SeenAgain)) => reason.as_str(),
-        (change, _) => change.as_str(),
+        (Change::Deleted, Some(reason @ Reason::Missed)) | (_, Some(reason @ Reason::SeenAgain)) => reason.into(),
+        (change, _) => change.into(),
     }
 }
 
@@ -262,7 +262,7 @@ fn reported_as(finding: &Finding, seen: &Observation<'_>, reported: &[u64]) -> O
 /// Tells whether a finding has been reported of an object. None for one that is about the request, and so always new.
 fn fingerprint(finding: &Finding, certain: bool, seen: &Observation<'_>) -> Option<u64> {
     let Finding { check, container, field, value, .. } = finding;
-    let standing = [finding.severity.as_str(), certainty(certain), seen.cause.outcome.as_str()];
+    let standing = [finding.severity.into(), certainty(certain), seen.cause.outcome.into()];
     (!is_of_request(finding))
         .then(|| hash(0, &[check, container, field, value, standing[0], standing[1], standing[2]]) as u64)
 }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use podtrail_audit::{Micros, Reject};
+use podtrail_audit::{DAY, Micros, Reject, date};
 
 use super::archive::{Archive, SharedArchive, read_rows};
 use super::arrival::{Held, key_time};
@@ -13,7 +13,7 @@ use super::merge::Merge;
 use super::sharding::Shard;
 use super::steps::Step;
 use crate::judge::Output;
-use crate::tables::{DAY, Row, Rows, Table, date};
+use crate::tables::{Row, Rows, Table};
 
 const PANICKED: &str = "podtrail failed on this event, which is a bug: please report it";
 

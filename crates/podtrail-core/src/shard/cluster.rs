@@ -3,7 +3,7 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use podtrail_audit::Micros;
+use podtrail_audit::{DAY, HOUR, MINUTE, Micros};
 use serde::{Deserialize, Serialize};
 
 use super::arrival::{Arrival, Held, SourceId};
@@ -12,11 +12,10 @@ use super::jumps::Jump;
 use super::log::ClusterLog;
 use super::merge::{Merge, Moved};
 use super::steps::Step;
-use super::time::{GAP, LastEvent, MINUTE, UNKNOWN};
-use crate::tables::DAY;
+use super::time::{GAP, LastEvent, UNKNOWN};
 
 /// At the end of the input, a jump that nothing has confirmed is accepted if it is no longer than this.
-const PAUSE: Micros = 60 * MINUTE;
+const PAUSE: Micros = HOUR;
 
 /// How far a cluster has come. This is a part of the lake's format.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

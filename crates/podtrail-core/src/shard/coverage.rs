@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use podtrail_audit::Micros;
+use podtrail_audit::{DAY, Micros};
 
 use super::arrival::{Arrival, Reading};
 use super::time::GAP;
-use crate::tables::{DAY, Rows, SpanRow, Time};
+use crate::tables::{Rows, SpanRow, Time};
 
 /// How many spans a cluster's state keeps. The lake has them all.
 const MOST_SPANS: usize = 1024;

@@ -2,14 +2,14 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use podtrail_audit::Micros;
+use podtrail_audit::{MINUTE, Micros, date};
 use podtrail_state::Deletion;
 
 use super::archive::{Archive, ArchiveError, read_rows};
 use super::coverage::Span;
 use super::keys::WINDOW;
-use super::time::{MINUTE, UNKNOWN};
-use crate::tables::{Table, date};
+use super::time::UNKNOWN;
+use crate::tables::Table;
 
 /// The times whose events are skipped, because nothing tells which of them were applied. `replayed` is where the last
 /// replay into format 1 ended.

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use foldhash::HashSet;
-use podtrail_audit::Micros;
+use podtrail_audit::{DAY, MINUTE, Micros, date};
 
 use super::archive::read_rows;
 use super::context::Context;
-use super::time::{MINUTE, UNKNOWN};
-use crate::tables::{AppliedRow, DAY, Rows, Table, Time, date};
+use super::time::UNKNOWN;
+use crate::tables::{AppliedRow, Rows, Table, Time};
 
 /// How long a key stays in the state, in event time.
 pub(super) const WINDOW: Micros = 10 * MINUTE;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use podtrail_audit::{Event, Micros, Stage};
+use podtrail_audit::{DAY, Event, Micros, Stage};
 use podtrail_state::is_connection;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -15,7 +15,7 @@ use super::failure::PanickedEvent;
 use super::keys::Keys;
 use super::steps::{Due, Step};
 use crate::judge::{Judge, Settings};
-use crate::tables::{DAY, DeletionRow, Formatted, Time};
+use crate::tables::{DeletionRow, Formatted, Time};
 
 /// What a cluster has applied, and what came of it.
 pub(super) struct ClusterLog {

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
-use podtrail_audit::Micros;
+use podtrail_audit::{Micros, SECOND};
 
 use super::arrival::SourceId;
 use super::context::Context;
 use super::source::{OpenSource, Source};
-use super::time::{EventClock, LastEvent, SECOND, UNKNOWN};
+use super::time::{EventClock, LastEvent, UNKNOWN};
 
 /// What an event has moved enough to be worth working out new bounds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

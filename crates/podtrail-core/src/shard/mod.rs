@@ -46,3 +46,4 @@ pub use failure::{Failure, PanickedEvent};
 pub use sharding::Shard;
 pub use source::{Bookmark, Source};
 pub use status::ClusterStatus;
+pub use time::GAP;

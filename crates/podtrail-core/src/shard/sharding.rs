@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chrono::{NaiveDate, NaiveTime};
-use podtrail_audit::{Entry, Record};
+use chrono::NaiveDate;
+use podtrail_audit::{Entry, Record, midnight};
 
 use super::archive::{Archive, SharedArchive};
 use super::arrival::{Arrival, Reading, SourceId, duplicate_key};
@@ -63,7 +63,7 @@ impl Shard {
     /// Says from which day on the archive is whole. An earlier event is skipped if the state cannot tell whether it was
     /// applied or what was deleted after it.
     pub fn set_retained_from(&mut self, day: Option<NaiveDate>) {
-        self.context.retained_from = day.map(|day| day.and_time(NaiveTime::MIN).and_utc().timestamp_micros());
+        self.context.retained_from = day.map(midnight);
     }
 
     /// Bounds the rows that wait to be taken, of which one event can make any number by changing what many objects are

@@ -1,12 +1,13 @@
 //! Finds what the lake already has of the events that were skipped as repeats, so that `--fail-on` still sees them.
 
+use podtrail_audit::date;
 use podtrail_checks::Severity;
 
 use super::archive::{Archive, ArchiveError, read_rows};
 use super::log::{ClusterLog, skipped_key};
 use super::sharding::Shard;
 use crate::judge::{Settings, Subject, team};
-use crate::tables::{Table, date};
+use crate::tables::Table;
 
 impl Shard {
     /// From here on, notes the events that are skipped as applied before, for [`Self::worst_skipped`].

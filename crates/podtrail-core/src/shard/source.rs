@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use podtrail_audit::{Micros, Reject};
+use podtrail_audit::{DAY, Micros, Reject};
 use serde::{Deserialize, Serialize};
 
 use super::arrival::Reading;
 use super::context::{Context, DEFAULT_CLUSTER};
 use super::rejects::Origin;
 use super::time::{EventClock, LastEvent, UNKNOWN};
-use crate::tables::DAY;
 
 /// How many bytes of rejects may wait for their source's first event.
 const UNDATED_BYTES: usize = 1 << 20;

@@ -1,11 +1,9 @@
 //! Lengths of time, and how far a source has come.
 
-use podtrail_audit::Micros;
+use podtrail_audit::{MINUTE, Micros};
 
-pub(super) const SECOND: Micros = 1_000_000;
-pub(super) const MINUTE: Micros = 60 * SECOND;
 /// A longer silence in a cluster's log is a gap. A cluster that runs writes its leases every few seconds.
-pub(super) const GAP: Micros = 10 * MINUTE;
+pub const GAP: Micros = 10 * MINUTE;
 /// A time that is not known yet. It is before every other.
 pub(super) const UNKNOWN: Micros = Micros::MIN;
 

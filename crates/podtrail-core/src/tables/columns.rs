@@ -242,7 +242,7 @@ column!(
     |mutations, out| {
         for Mutation { source, name, container, field } in mutations.unwrap_or_default() {
             let [name, container] = [name, container].map(|text| text.as_deref().unwrap_or_default());
-            for (index, value) in [source.as_str(), name, container, field].into_iter().enumerate() {
+            for (index, value) in [source.into(), name, container, field].into_iter().enumerate() {
                 append_text(out.values().field_builder(index).expect("a mutation's fields are text"), value);
             }
             out.values().append(true);

@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use chrono::{DateTime, NaiveDate};
-use podtrail_audit::{Event, Micros, Reject};
+use chrono::NaiveDate;
+use podtrail_audit::{DAY, Event, Micros, Reject, date};
 
 use columns::BatchBuilder;
 pub use columns::labels_column;
@@ -22,7 +22,6 @@ pub use row::{Cell, Row, cells};
 pub use schema::Table;
 pub(crate) use schema::*;
 
-pub(crate) const DAY: Micros = 86_400_000_000;
 /// About what a row takes besides its text.
 const ROW_BYTES: usize = 200;
 /// Past this many bytes the rows go to the [`Overflow`], if there is one.
@@ -43,11 +42,6 @@ pub struct Batch {
 
 /// Takes rows that are too many to wait until they are taken. Any thread may call it, in the middle of an event.
 pub type Overflow = Arc<dyn Fn(Vec<Batch>) + Send + Sync>;
-
-/// The UTC date of a time.
-pub(crate) fn date(time: Micros) -> NaiveDate {
-    DateTime::from_timestamp_micros(time).unwrap_or_default().date_naive()
-}
 
 /// The rows that have not been taken yet.
 #[derive(Default)]

@@ -102,9 +102,7 @@ impl<'a> Cell<'a> {
 
     /// The column `change`. A value of a later release counts as an observation.
     pub fn change(self) -> Change {
-        use Change::{Created, Deleted, Finished, Observed, Reevaluated, Scheduled, Started, Updated};
-        let (text, others) = (self.text(), [Created, Updated, Reevaluated, Scheduled, Started, Finished, Deleted]);
-        others.into_iter().find(|change| change.as_str() == text).unwrap_or(Observed)
+        self.text().parse().unwrap_or(Change::Observed)
     }
 
     /// Null has no bytes.

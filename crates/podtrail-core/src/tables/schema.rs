@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 use arrow::datatypes::SchemaRef;
 use podtrail_kube::Labels;
 use podtrail_kube::admission::Mutation;
+use strum::IntoEnumIterator;
 
 use super::columns::{BatchBuilder, Builders, Columns, Formatted, Id, Time, columns};
 
 /// A table of the lake.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr, strum::EnumIter)]
+#[strum(serialize_all = "snake_case")]
 pub enum Table {
     /// One row per check, object revision or event, and subject.
     Findings,
@@ -28,43 +30,27 @@ pub enum Table {
     /// The calls of deprecated APIs that a commit read, counted by day, caller and API.
     DeprecatedCalls,
     /// The key of each event that was applied.
+    #[strum(serialize = "_applied")]
     Applied,
     /// Each deletion of an object, a collection or a namespace.
+    #[strum(serialize = "_deletions")]
     Deletions,
 }
 
 impl Table {
     /// Every table that can be queried.
-    pub const ALL: &[Self] = &[
-        Self::Findings,
-        Self::Revisions,
-        Self::Rejects,
-        Self::NamespaceRevisions,
-        Self::Refusals,
-        Self::Spans,
-        Self::Actions,
-        Self::DeprecatedCalls,
-    ];
+    pub fn public() -> impl Iterator<Item = Self> + Clone {
+        Self::iter().filter(|table| !table.name().starts_with('_'))
+    }
 
     /// Those, and the tables that only podtrail reads, to apply an old event rightly.
     pub fn with_internal() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().chain([Self::Applied, Self::Deletions])
+        Self::iter()
     }
 
     /// Its name in SQL and its folder in the lake.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Findings => "findings",
-            Self::Revisions => "revisions",
-            Self::Rejects => "rejects",
-            Self::NamespaceRevisions => "namespace_revisions",
-            Self::Refusals => "refusals",
-            Self::Spans => "spans",
-            Self::Actions => "actions",
-            Self::DeprecatedCalls => "deprecated_calls",
-            Self::Applied => "_applied",
-            Self::Deletions => "_deletions",
-        }
+        self.into()
     }
 
     /// Its columns.

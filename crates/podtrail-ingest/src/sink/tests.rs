@@ -66,7 +66,7 @@ fn rows(files: &InMemory) -> Vec<String> {
     let mut writer = LineDelimitedWriter::new(Vec::new());
     runtime().block_on(async {
         // Where a span ends depends on when a commit was made.
-        for table in Table::ALL.iter().filter(|table| **table != Table::Spans) {
+        for table in Table::public().filter(|table| *table != Table::Spans) {
             for file in files.list(Some(&table.name().into())).try_collect::<Vec<_>>().await.unwrap() {
                 let bytes = files.get(&file.location).await.unwrap().bytes().await.unwrap();
                 let batches = ParquetRecordBatchReader::try_new(bytes, 1024).unwrap();

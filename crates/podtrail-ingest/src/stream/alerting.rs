@@ -21,7 +21,7 @@ pub struct AlertedActions {
 
 impl AlertedActions {
     fn include(&self, row: Row<'_>, settings: &Settings) -> bool {
-        if self.actions.iter().all(|action| action.as_str() != row.text("action")) {
+        if !row.text("action").parse().is_ok_and(|action| self.actions.contains(&action)) {
             return false;
         }
         let [own, of_namespace] = ["workload_labels", "namespace_labels"].map(|column| row.labels(column));

@@ -79,7 +79,7 @@ impl Metrics {
         };
         // A series that starts at zero shows its first increase.
         for check in CHECKS {
-            metrics.findings.get_or_create(&[("check", check.id), ("severity", check.severity.as_str())]).inc_by(0);
+            metrics.findings.get_or_create(&[("check", check.id), ("severity", check.severity.into())]).inc_by(0);
         }
         for outcome in ["committed", "lost", "failed"] {
             metrics.commits.get_or_create(&[("outcome", outcome)]).inc_by(0);
@@ -95,7 +95,7 @@ impl Metrics {
         }
         for (&(check, severity), &now) in &consumer.shard().tally().findings {
             let new = now - counted.findings.insert((check, severity), now).unwrap_or(0);
-            self.findings.get_or_create(&[("check", check), ("severity", severity.as_str())]).inc_by(new);
+            self.findings.get_or_create(&[("check", check), ("severity", severity.into())]).inc_by(new);
             self.all_findings.inc_by(new);
         }
         self.expired.inc_by(consumer.expired - std::mem::replace(&mut counted.expired, consumer.expired));

@@ -49,7 +49,8 @@ pub enum Operation {
 }
 
 /// What kind of thing changed a pod.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Mutator {
     /// The LimitRanger.
     LimitRange,
@@ -63,20 +64,6 @@ pub enum Mutator {
     RuntimeClass,
     /// A mutating webhook.
     Webhook,
-}
-
-impl Mutator {
-    /// Its name in the `mutations` column.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::LimitRange => "limit-range",
-            Self::ServiceAccount => "service-account",
-            Self::Priority => "priority",
-            Self::Tolerations => "tolerations",
-            Self::RuntimeClass => "runtime-class",
-            Self::Webhook => "webhook",
-        }
-    }
 }
 
 /// One thing that admission changed.

@@ -16,7 +16,7 @@ pub(super) fn message(alerts: &[Alert]) -> Value {
     let counts = [State::Opened, State::Resolved, State::Incident, State::Action].into_iter().filter_map(|state| {
         let count = alerts.iter().filter(|alert| alert.state == state).count();
         let plural = if matches!(state, State::Incident | State::Action) && count > 1 { "s" } else { "" };
-        (count > 0).then(|| format!("{count} {}{plural}", state.as_str()))
+        (count > 0).then(|| format!("{count} {state}{plural}"))
     });
     json!({
         "text": format!("podtrail: {}", counts.collect::<Vec<_>>().join(", ")),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use podtrail_kube::{Labels, REDACTED, names};
 use serde::Deserialize;
+use strum::IntoEnumIterator;
 
 use super::request::{Details, Known, Operation, Request, WORKLOADS};
 
@@ -81,8 +82,8 @@ impl Operations {
 
     /// Those whose name `wanted` accepts.
     pub(super) fn named(wanted: impl Fn(&str) -> bool) -> Vec<Self> {
-        let all = [Self::Create, Self::Update, Self::Delete, Self::Connect].into_iter().zip(Operation::ALL);
-        all.filter(|(_, operation)| wanted(operation.as_str())).map(|(own, _)| own).collect()
+        let all = [Self::Create, Self::Update, Self::Delete, Self::Connect].into_iter().zip(Operation::iter());
+        all.filter(|(_, operation)| wanted(operation.into())).map(|(own, _)| own).collect()
     }
 
     fn has(self, operation: Operation) -> bool {
@@ -164,7 +165,7 @@ impl MatchResources {
     pub(super) fn targets(&self) -> Vec<Target<'_>> {
         let mut targets = Vec::new();
         for rule in &self.resource_rules {
-            for operation in Operation::ALL.into_iter().filter(|operation| rule.has(*operation)) {
+            for operation in Operation::iter().filter(|operation| rule.has(*operation)) {
                 for (resource, subresource) in rule.resources.iter().map(|resource| split(resource)) {
                     // Only some subresources are connected to.
                     if operation != Operation::Connect || subresource == "*" || names::CONNECTING.contains(&subresource)

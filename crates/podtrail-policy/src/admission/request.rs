@@ -18,27 +18,14 @@ pub const WORKLOADS: [(&str, &str); 8] = [
 ];
 
 /// What a request does, in admission's terms: a patch is an update, and an exec connects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumIter)]
 #[allow(missing_docs)]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Operation {
     Create,
     Update,
     Delete,
     Connect,
-}
-
-impl Operation {
-    pub(super) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
-
-    /// Its name in a policy.
-    pub(super) fn as_str(self) -> &'static str {
-        match self {
-            Self::Create => "CREATE",
-            Self::Update => "UPDATE",
-            Self::Delete => "DELETE",
-            Self::Connect => "CONNECT",
-        }
-    }
 }
 
 /// What a request is addressed to. That is all that it takes to see that most policies do not apply.
@@ -175,7 +162,7 @@ impl<'a> Request<'a> {
         let always = [
             ("dryRun", details.is_dry_run().into()),
             ("kind", kind.clone()),
-            ("operation", self.operation.as_str().into()),
+            ("operation", <&str>::from(self.operation).into()),
             ("options", UNKNOWN.into()),
             ("requestKind", kind),
             ("requestResource", resource.clone()),

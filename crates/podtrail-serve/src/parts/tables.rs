@@ -98,7 +98,7 @@ fn author(name: &str) -> Value<'_> {
 pub(crate) fn violations(rows: Vec<&Violation>) -> Table<'_, Violation> {
     fn ending(row: &Violation) -> String {
         let time = row.resolved_at.as_ref().map(minute).unwrap_or_default();
-        joined(", ", &[&time, row.resolution.map_or("", |resolution| resolution.as_str())])
+        joined(", ", &[&time, row.resolution.map_or("", Into::into)])
     }
     let column = Column::<Violation>::new;
     let own_page = |r: &Violation| Site.violation(&r.violation_id);

@@ -41,7 +41,7 @@ fn entries<'a>(request: &'a Request<'_>) -> Result<Vec<Entry<'a>>> {
     let others = Check::all().filter(|check| listed.iter().all(|other| other.id != check.id));
     let entries = listed.iter().copied().chain(others).map(|check| {
         let runs = config.is_enabled(check) && config.catalogue().find(check.id).is_ok();
-        let severity = if runs { config.severity(check).unwrap_or(check.severity).as_str() } else { "off" };
+        let severity = if runs { config.severity(check).unwrap_or(check.severity).into() } else { "off" };
         Entry { check, severity, open: open.get(check.id).copied().unwrap_or_default() }
     });
     Ok(entries.collect())

@@ -6,6 +6,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use podtrail_checks::Severity;
 use serde::Serialize;
+use strum::VariantArray;
 
 use crate::text::{LONGEST, clip, minute};
 
@@ -90,7 +91,7 @@ impl<'a> Value<'a> {
             Self::Text(text) => text.clone(),
             Self::Number(number) => number.to_string().into(),
             Self::Time(time) => minute(time).into(),
-            Self::Severity(severity) => severity.as_str().into(),
+            Self::Severity(severity) => <&str>::from(severity).into(),
         }
     }
 }
@@ -142,7 +143,7 @@ impl<R> Column<R> {
     /// The values that can be chosen whatever the rows have.
     pub(super) fn known_values<'a>(&self) -> Vec<Value<'a>> {
         match self.look.kind {
-            Kind::Severity => Severity::ALL.into_iter().map(Value::Severity).collect(),
+            Kind::Severity => Severity::VARIANTS.iter().copied().map(Value::Severity).collect(),
             _ => self.look.known.iter().map(|&text| text.into()).collect(),
         }
     }

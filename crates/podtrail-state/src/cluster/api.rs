@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use podtrail_audit::{Event, Micros, Stage, Verb};
+use podtrail_audit::{Event, MINUTE, Micros, Stage, Verb};
 
 use super::actions::PendingAction;
 use super::parts::{Cluster, write};
@@ -15,7 +15,6 @@ use crate::kind::{Kind, Resource, connects};
 use crate::object::Place;
 use crate::observation::Observer;
 use crate::request::{Cause, Outcome, Request};
-use crate::schedule::MINUTE;
 use crate::settings::Settings;
 use crate::table::CLUSTER_WIDE;
 use crate::tracked::{self, Pass, Selected};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use compact_str::CompactString;
-use podtrail_audit::{Micros, ObjectRef};
+use podtrail_audit::{MINUTE, Micros, ObjectRef};
 
 use crate::deletions::Deletion;
 use crate::environment::Environment;
@@ -11,7 +11,6 @@ use crate::kind::{BUILT_IN, Kind, Resource};
 use crate::listing::PERMANENT_NAMESPACES;
 use crate::object::Place;
 use crate::request::{Cause, Position, Selection};
-use crate::schedule::MINUTE;
 use crate::snapshot::Snapshot;
 use crate::table::CLUSTER_WIDE;
 use crate::tracked::Objects;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use podtrail_audit::{Event, Micros, Verb};
+use podtrail_audit::{Event, MINUTE, Micros, Verb};
 
 use super::missing;
 use super::parts::{Cluster, write};
@@ -11,7 +11,6 @@ use crate::kind::Resource;
 use crate::observation::Observer;
 use crate::old_formats::predates_deletions;
 use crate::request::{Cause, Position, Request};
-use crate::schedule::MINUTE;
 use crate::snapshot::{Item, Snapshot};
 use crate::tracked::{self, Selected};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
-use podtrail_audit::{Micros, Verb};
+use podtrail_audit::{HOUR, Micros, Verb};
 use podtrail_kube::admission::{Account, Context, PriorityClass, RuntimeClass};
 use podtrail_kube::quota::Quota;
 use podtrail_kube::{CsiSource, LimitRange, Outline, Version, Volume};
@@ -93,7 +93,7 @@ impl Phase {
     pub(crate) fn due(&self) -> Micros {
         match self {
             Self::Terminating { due, .. } => due.unwrap_or(Micros::MAX),
-            Self::Gone { time, .. } => time + 360 * crate::schedule::MINUTE,
+            Self::Gone { time, .. } => time + 6 * HOUR,
         }
     }
 }

@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 
-use podtrail_audit::Micros;
+use podtrail_audit::{HOUR, MINUTE, Micros};
 use podtrail_kube::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::request::{API_SERVER, Request};
-use crate::schedule::MINUTE;
 
 /// What is known of the cluster as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,7 +55,7 @@ impl Server {
 
     /// Whether the log has had no pod's status for an hour.
     pub(crate) fn awaits_pod_status(&self) -> bool {
-        self.last_pod_status.is_none_or(|last| self.now > Some(last + 60 * MINUTE))
+        self.last_pod_status.is_none_or(|last| self.now > Some(last + HOUR))
     }
 
     /// Whether the log leaves pods' status updates out, as GKE's does by default.

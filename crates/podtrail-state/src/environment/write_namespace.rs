@@ -1,6 +1,6 @@
 //! The life of a namespace: active, terminating, gone.
 
-use podtrail_audit::{Micros, Verb};
+use podtrail_audit::{MINUTE, Micros, Verb};
 use podtrail_kube::FieldError;
 
 use super::parts::{Environment, Namespaces, Phase};
@@ -12,7 +12,6 @@ use crate::kind::{connects, is_built_in};
 use crate::observation::{Change, Fact, Object, Observer};
 use crate::request::{Barred, Cause, Request};
 use crate::resources::Namespace;
-use crate::schedule::MINUTE;
 use crate::table::CLUSTER_WIDE;
 
 const STUCK_AFTER: Micros = 10 * MINUTE;

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use compact_str::{CompactString, format_compact};
-use podtrail_audit::{Body, Micros, Verb};
+use podtrail_audit::{Body, DAY, Micros, Verb};
 use podtrail_kube::{FieldError, Labels};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -18,7 +18,7 @@ use crate::metadata::{Header, ObjectMeta, Owner};
 use crate::object::Template;
 use crate::patching::Patch;
 use crate::request::Request;
-use crate::schedule::{MINUTE, Schedule};
+use crate::schedule::Schedule;
 use crate::table::CLUSTER_WIDE;
 
 /// The most owners that are followed, since they can form a circle.
@@ -27,7 +27,7 @@ const LONGEST_CHAIN: usize = 8;
 const MOST_KEPT: usize = 16;
 /// How long a resource is kept that is in no known chain, or of which the log has no write and so may lack the delete.
 /// A monthly job has run by then.
-const KEPT_FOR: Micros = 35 * 24 * 60 * MINUTE;
+const KEPT_FOR: Micros = 35 * DAY;
 /// Stands for whoever made the edits that the log lacks.
 const UNKNOWN: &str = "";
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use podtrail_audit::{Body, Verb};
+use podtrail_audit::{Body, SECOND, Verb};
 use podtrail_kube::FieldError;
 use podtrail_kube::admission::{Mutation, Operation, Webhooks};
 
@@ -143,7 +143,7 @@ impl Drafter<'_> {
             // Some providers log no status code that would tell that an apply created the object.
             draft.creates |= known.is_none()
                 && event.query.is_empty()
-                && meta.header.created().is_some_and(|time| time + 1_000_000 > event.received)
+                && meta.header.created().is_some_and(|time| time + SECOND > event.received)
                 && text.contains("\"apiVersion\"");
             draft.changes_template =
                 is_unknown && patch.touches(if kind == Kind::Pod { kind.spec() } else { kind.template() });

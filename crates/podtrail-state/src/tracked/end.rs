@@ -1,6 +1,6 @@
 //! The end of an object's life.
 
-use podtrail_audit::{Micros, Verb};
+use podtrail_audit::{MINUTE, Micros, SECOND, Verb};
 
 use super::objects::Objects;
 use super::report::Report;
@@ -11,7 +11,6 @@ use crate::kind::Kind;
 use crate::object::{Place, Superseded, Tracked};
 use crate::observation::{Change, Evidence, Observer, Reason};
 use crate::request::{Cause, Position};
-use crate::schedule::{MINUTE, SECOND};
 
 /// How an object ends.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@
 //! is known to have been deleted ends again when the clock reaches its deletion. So nothing is rolled back or revived.
 
 use compact_str::format_compact;
-use podtrail_audit::{Micros, Verb};
+use podtrail_audit::{MINUTE, Micros, SECOND, Verb};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::draft::Draft;
@@ -17,7 +17,6 @@ use crate::environment::Environment;
 use crate::object::{Place, Superseded, Tracked};
 use crate::observation::{Evidence, Observer, Reason};
 use crate::request::{Cause, Position, Request};
-use crate::schedule::{MINUTE, SECOND};
 
 /// No pod is created, started, deleted by a request that the log lacks, and stopped again within this time.
 const SHORTEST_RUN: Micros = 5 * SECOND;

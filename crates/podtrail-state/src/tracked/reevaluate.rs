@@ -1,6 +1,6 @@
 //! Judging live objects again, because the cluster around them, what is known of it or the rules have changed.
 
-use podtrail_audit::Micros;
+use podtrail_audit::{MINUTE, Micros, SECOND};
 
 use super::lineage::relinked;
 use super::objects::{Objects, Pass, PutOff};
@@ -10,7 +10,6 @@ use crate::kind::Kind;
 use crate::object::{Place, Tracked};
 use crate::observation::{Observer, Reason, Uncertainty};
 use crate::request::Cause;
-use crate::schedule::{MINUTE, SECOND};
 
 /// How long a pass over owner chains waits for more links to be shown.
 pub(super) const OWNERS_WAIT: Micros = 10 * SECOND;

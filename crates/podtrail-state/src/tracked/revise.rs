@@ -1,6 +1,7 @@
 //! What a write does to state: it is stored and reported, or only judged if the server stored nothing.
 
 use compact_str::format_compact;
+use podtrail_audit::HOUR;
 
 use super::compare::{Difference, Step, accounted_generation};
 use super::draft::Draft;
@@ -18,7 +19,6 @@ use crate::kind::Kind;
 use crate::object::{Place, Tracked};
 use crate::observation::{Change, Evidence, Reason, Uncertainty};
 use crate::request::Request;
-use crate::schedule::MINUTE;
 
 /// A write that stored nothing is judged if it would have changed something.
 pub(super) fn judge_attempt(
@@ -63,7 +63,7 @@ pub(super) fn judge_attempt(
     report.send(env, objects, cx.observer, place, &mut object);
     if let Some(key) = retry {
         // Controllers back off for 17 minutes at most.
-        objects.refused.insert(place.namespace, &key, request.position.time + 60 * MINUTE, object.reported);
+        objects.refused.insert(place.namespace, &key, request.position.time + HOUR, object.reported);
     }
 }
 

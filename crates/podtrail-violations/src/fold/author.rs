@@ -2,7 +2,7 @@
 
 use arcstr::ArcStr;
 use podtrail_checks::About;
-use podtrail_state::Change;
+use podtrail_state::{Change, Reason};
 
 use super::check_set::CheckSet;
 use super::step::{Finding, Step, about, depends_on_spec_alone};
@@ -33,7 +33,7 @@ pub(super) fn author(
     // made the change.
     let next_generation = before.filter(|before| before.is_late).and_then(|before| before.generation?.checked_add(1));
     let is_only_edit = step.is_edit && next_generation.is_some() && step.generation == next_generation;
-    if step.reason == "missed" && step.is_workload() && is_only_edit && !was_unchecked {
+    if step.reason == Some(Reason::Missed) && step.is_workload() && is_only_edit && !was_unchecked {
         return named(step.user);
     }
 

@@ -1,9 +1,10 @@
 //! Which checks ran on a revision, and so what it means that it lacks a finding.
 
 use arcstr::ArcStr;
+use podtrail_state::Reason;
 use serde::{Deserialize, Serialize};
 
-use super::step::{NO_BODY, RULES_CHANGED, Step};
+use super::step::{NO_BODY, Step};
 use crate::row::{Cell, Row};
 use crate::violation::Resolution;
 
@@ -45,9 +46,9 @@ impl CheckSet {
 
     /// What becomes of an object's finding when a revision with these checks, and this `reason`, lacks it. A finding
     /// stands until its check runs again, or until the object is judged by other rules.
-    pub(crate) fn resolves(&self, check: &str, reason: &str) -> Option<Resolution> {
+    pub(crate) fn resolves(&self, check: &str, reason: Option<Reason>) -> Option<Resolution> {
         match reason {
-            RULES_CHANGED => Some(Resolution::RulesChanged),
+            Some(Reason::RulesChanged) => Some(Resolution::RulesChanged),
             _ => self.ran(check).then_some(Resolution::Fixed),
         }
     }

@@ -1,13 +1,13 @@
 //! One violation while it is in the fold's state: how many things have it, and how the last of them lost it.
 
 use arcstr::ArcStr;
+use podtrail_audit::{MINUTE, Micros};
 use podtrail_checks::Severity;
 use podtrail_kube::Labels;
 use podtrail_state::Change;
 use serde::{Deserialize, Serialize};
 
 use super::step::{Finding, Key, Step};
-use crate::time::{MINUTE, Micros};
 use crate::violation::{Certainty, Resolution};
 
 /// How long before or after the deletion of a pod another one counts as its replacement.

@@ -19,14 +19,14 @@ pub(crate) use check_set::CheckSet;
 use chrono::NaiveDate;
 use episode::{End, Episode};
 use foldhash::HashMap;
+use podtrail_audit::{Micros, date, moment};
 use podtrail_checks::About;
 use podtrail_kube::Labels;
-use podtrail_state::Change;
+use podtrail_state::{Change, Reason};
 use serde::{Deserialize, Serialize};
 pub(crate) use step::{Finding, INCIDENT_COLUMNS, Key, Step, id, is_incident, key};
 use workload::Workload;
 
-use crate::time::{Micros, day, moment};
 use crate::violation::{Resolution, Status, Violation};
 
 /// A violation as its rows give it, before the current rules and namespace labels are applied.
@@ -392,7 +392,7 @@ impl Fold {
         };
         Recorded {
             violation,
-            day: day(episode.id_written.time),
+            day: date(episode.id_written.time),
             as_of: if is_open { workload.last_step } else { self.clock },
         }
     }
@@ -418,7 +418,7 @@ impl Object {
             self.missing_steps += (step.sequence - self.sequence).max(0) - 1;
             self.sequence = self.sequence.max(step.sequence);
         }
-        if step.change != Change::Reevaluated || step.reason == step::SEEN_AGAIN {
+        if step.change != Change::Reevaluated || step.reason == Some(Reason::SeenAgain) {
             self.seen_at = step.time;
         }
         let is_in_turn = match step.sequence {

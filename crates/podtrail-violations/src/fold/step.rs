@@ -4,20 +4,16 @@ use std::sync::LazyLock;
 
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
+use podtrail_audit::Micros;
 use podtrail_checks::{About, Check, Reads, Severity};
 use podtrail_state::{Change, Reason};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::row::{Cell, cells};
-use crate::time::Micros;
 use crate::violation::{Certainty, Resolution};
 
 /// The `evidence` of a revision whose request was logged without a body.
 pub(super) const NO_BODY: &str = "metadata";
-/// The `reason` of a revision that a recheck wrote.
-pub(super) const RULES_CHANGED: &str = Reason::RulesChanged.as_str();
-/// The `reason` of a revision that shows an object unchanged after a gap in the log.
-pub(super) const SEEN_AGAIN: &str = Reason::SeenAgain.as_str();
 
 /// A hash that stands for an ID or a name within one namespace. Checkpoints hold them, so it must never change.
 pub(crate) type Key = u64;
@@ -38,7 +34,7 @@ pub(crate) struct Step<'a> {
     /// 0 for a revision that was loaded after a later one.
     pub(crate) sequence: i64,
     pub(crate) change: Change,
-    pub(crate) reason: &'a str,
+    pub(crate) reason: Option<Reason>,
     pub(crate) kind: &'a str,
     pub(crate) name: &'a str,
     pub(crate) is_pod: bool,
@@ -93,7 +89,7 @@ impl<'a> Step<'a> {
                 object: id(object_id),
                 sequence: sequence.number().unwrap_or_default(),
                 change: change.change(),
-                reason: reason.text(),
+                reason: reason.text().parse().ok(),
                 kind: kind.text(),
                 name: name.text(),
                 is_pod: resource.text() == "pods",
@@ -138,7 +134,7 @@ impl<'a> Step<'a> {
 
     /// Whether the object's state may be older than this revision, because no request in the log brought it about.
     pub(crate) fn has_unknown_cause(&self) -> bool {
-        self.change == Change::Observed || (!self.reason.is_empty() && self.change != Change::Created)
+        self.change == Change::Observed || (self.reason.is_some() && self.change != Change::Created)
     }
 
     pub(crate) fn has(&self, subject: Key) -> bool {
@@ -148,7 +144,7 @@ impl<'a> Step<'a> {
     /// How the object ends at this step, if it does. A pod without a name is never heard of again.
     pub(crate) fn ending(&self) -> Option<Resolution> {
         match self.change {
-            Change::Deleted if self.reason == "retired" => Some(Resolution::Retired),
+            Change::Deleted if self.reason == Some(Reason::Retired) => Some(Resolution::Retired),
             Change::Deleted => Some(Resolution::Deleted),
             Change::Finished => Some(Resolution::Finished),
             _ => self.object.is_none().then_some(Resolution::Finished),

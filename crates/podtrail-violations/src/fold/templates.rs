@@ -1,13 +1,13 @@
 //! What a workload's recent pod templates were found to have, what their pods showed, and who wrote them.
 
 use arcstr::ArcStr;
+use podtrail_audit::Micros;
 use podtrail_checks::About;
-use podtrail_state::Change;
+use podtrail_state::{Change, Reason};
 use serde::{Deserialize, Serialize};
 
 use super::check_set::CheckSet;
-use super::step::{Finding, Key, RULES_CHANGED, Step, about, key};
-use crate::time::Micros;
+use super::step::{Finding, Key, Step, about, key};
 
 /// How many templates are remembered besides those that are in use. Kubernetes keeps ten for a rollback.
 const SPARE_TEMPLATES: usize = 16;
@@ -114,7 +114,7 @@ impl Templates {
             original: template.id,
             is_from_workload: step.kind == step.workload_kind,
             author,
-            predates_log: step.change == Change::Observed || step.reason == "missed",
+            predates_log: step.change == Change::Observed || step.reason == Some(Reason::Missed),
             original_subjects: Vec::new(),
             disproved: Vec::new(),
         };
@@ -148,8 +148,9 @@ impl Template {
         if pod.change != Change::Reevaluated && self.first_pod.is_none() {
             self.first_pod = Some(FirstPod { checks, subjects: pod.findings.iter().map(|it| it.subject).collect() });
         }
+        let is_recheck = pod.reason == Some(Reason::RulesChanged);
         let is_wrong = |prediction: &&Prediction| {
-            (pod.change != Change::Reevaluated || (pod.reason == RULES_CHANGED && pod.time == prediction.since))
+            (pod.change != Change::Reevaluated || (is_recheck && pod.time == prediction.since))
                 && !pod.has(prediction.subject)
                 && check_set.ran(&prediction.check)
         };

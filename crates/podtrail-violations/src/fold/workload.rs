@@ -1,6 +1,7 @@
 //! One workload: its objects, its templates and its violations.
 
 use arcstr::ArcStr;
+use podtrail_audit::{DAY, HOUR, Micros};
 use podtrail_kube::Labels;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,6 @@ use super::check_set::CheckSet;
 use super::episode::{End, Episode};
 use super::step::{Key, Step};
 use super::templates::Templates;
-use crate::time::{DAY, HOUR, Micros};
 use crate::violation::Resolution;
 
 /// The finding of a pod that should have been given a sidecar, and was not.

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use podtrail_kube::REDACTED;
+use podtrail_state::Change;
 use serde_json::{Value, json};
 
 use super::diff::flatten;
@@ -70,7 +71,7 @@ struct Past<'a> {
 impl<'a> Past<'a> {
     fn of(History { object, lives }: &'a History, time: DateTime<Utc>) -> Result<Self> {
         let lives = || lives.iter().map(|Life { revisions }| revisions);
-        let end = |life: &[Revision]| life.iter().find(|revision| revision.change == "deleted").map(|r| r.time);
+        let end = |life: &[Revision]| life.iter().find(|revision| revision.change == Change::Deleted).map(|r| r.time);
         let lived = lives().filter(|life| life[0].time <= time && end(life).is_none_or(|end| time <= end));
         let split = |life: &'a Vec<Revision>| {
             let (revisions, future) = life.split_at(life.iter().rposition(|r| r.time <= time).map_or(0, |at| at + 1));
@@ -108,7 +109,7 @@ impl<'a> Past<'a> {
     fn spec(&self) -> Result<Option<Value>> {
         let mut spec = parse(self.latest().and_then(|latest| latest.spec.as_deref()))?;
         // A binding sets this field without a new spec.
-        let binding = self.revisions.iter().find(|revision| revision.change == "scheduled");
+        let binding = self.revisions.iter().find(|revision| revision.change == Change::Scheduled);
         if let (Some(binding), Some(Value::Object(fields))) = (binding, &mut spec) {
             fields.extend(binding.node.clone().map(|node| ("nodeName".to_owned(), node.into())));
             fields.sort_keys();

@@ -1,5 +1,7 @@
 //! A history as text.
 
+use podtrail_state::{Change, Reason};
+
 use super::diff::Edit;
 use super::object::Rows;
 use super::revision::{Finding, Revision, stamp};
@@ -92,18 +94,18 @@ fn heading(revision: &Revision) -> String {
     let Revision { change, user, origin_user, .. } = revision;
     let number = revision.sequence.map(|number| format!("#{number}"));
     let mut text = format!("{}  {}  {change}", number.as_deref().unwrap_or("late"), stamp(revision.time));
-    if let Some(node) = revision.node.as_ref().filter(|_| change == "scheduled") {
+    if let Some(node) = revision.node.as_ref().filter(|_| *change == Change::Scheduled) {
         text += &format!(" to {node}");
     }
     if let Some(user) = user {
         // Whoever sent the request that showed or affected the object did not write it.
-        let is_author = !matches!(change.as_str(), "observed" | "reevaluated") && revision.reason.is_none();
+        let is_author = !matches!(change, Change::Observed | Change::Reevaluated) && revision.reason.is_none();
         text += &format!(" {} {user}", if is_author { "by" } else { "at a request by" });
     }
     if let Some(impersonator) = &revision.impersonator {
         text += &format!(" (impersonated by {impersonator})");
     }
-    if let Some(origin) = origin_user.as_ref().filter(|_| revision.has_spec && origin_user != user) {
+    if let Some(origin) = origin_user.as_ref().filter(|_| change.has_spec() && origin_user != user) {
         text += &format!(", from a template by {origin}");
     }
     text
@@ -112,18 +114,18 @@ fn heading(revision: &Revision) -> String {
 impl Revision {
     /// What a reader should know besides its edits.
     pub fn remark(&self) -> Option<&'static str> {
-        Some(match (self.change.as_str(), self.reason.as_deref().unwrap_or_default()) {
-            (_, "retired") => "its cluster was retired",
-            (_, "missed") => "the log lacks the request that made this change",
-            (_, "rules-changed") => "same object: the rules changed",
-            (_, "owner-changed") => "same object: the log has shown more of its owners",
-            (_, "no-status") => "same object: the log has no status updates, so it may have finished",
-            (_, "seen-again") => "same object: the log has shown it again after a gap",
-            _ if !self.has_spec => return None,
+        Some(match (self.change, self.reason) {
+            (_, Some(Reason::Retired)) => "its cluster was retired",
+            (_, Some(Reason::Missed)) => "the log lacks the request that made this change",
+            (_, Some(Reason::RulesChanged)) => "same object: the rules changed",
+            (_, Some(Reason::OwnerChanged)) => "same object: the log has shown more of its owners",
+            (_, Some(Reason::NoStatus)) => "same object: the log has no status updates, so it may have finished",
+            (_, Some(Reason::SeenAgain)) => "same object: the log has shown it again after a gap",
+            _ if !self.change.has_spec() => return None,
             _ if !self.has_body() => "the log has no body for this request, so the spec is unknown",
             _ if self.lacks_earlier => "the lake has no earlier spec, so what this changed is not known",
-            ("reevaluated", _) => "same spec: its namespace, the server's version or the nodes changed",
-            ("updated", _) if self.edits.is_empty() => {
+            (Change::Reevaluated, _) => "same spec: its namespace, the server's version or the nodes changed",
+            (Change::Updated, _) if self.edits.is_empty() => {
                 "only what the lake does not keep has changed, such as env values"
             }
             _ if self.is_in_doubt => "the log leaves parts of this spec in doubt",

@@ -1,11 +1,12 @@
 //! An object's revisions, read from the lake and put in order.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use chrono::NaiveDate;
 use podtrail_core::Table;
 use podtrail_lake::Snapshot;
+use podtrail_state::Change::{Created, Deleted, Observed};
 
 use super::object::{Object, Rows};
 use super::revision::{Finding, Revision};
@@ -96,9 +97,8 @@ async fn read_rows(
 
 /// Rows of `namespace_revisions` have no numbers, and each creation or deletion parts two lives.
 fn lives_by_time(mut revisions: Vec<Revision>) -> Vec<Life> {
-    revisions.sort_by_key(|it| (it.time, it.change != "created", it.change == "deleted"));
-    let same_life =
-        |a: &Revision, b: &Revision| b.change != "created" && (a.change != "deleted" || b.change == "deleted");
+    revisions.sort_by_key(|it| (it.time, it.change != Created, it.change == Deleted));
+    let same_life = |a: &Revision, b: &Revision| b.change != Created && (a.change != Deleted || b.change == Deleted);
     let numbered = |(revision, number): (&Revision, i64)| Revision { sequence: Some(number), ..revision.clone() };
     revisions.chunk_by(same_life).map(|life| Life::new(life.iter().zip(1..).map(numbered).collect())).collect()
 }
@@ -118,21 +118,17 @@ fn lives_by_id(mut revisions: Vec<Revision>) -> Vec<Life> {
 /// A late revision stands at its time, but a spec never behind the last numbered revision, whatever the clocks say.
 fn place_of_late(life: &[Revision], late: &Revision) -> usize {
     let by_time = life.iter().take_while(|revision| revision.time <= late.time).count();
-    let last = life.iter().rposition(|it| it.sequence.is_some() && (it.has_spec || is_end(it)));
-    by_time.min(last.filter(|_| late.has_spec).unwrap_or(by_time))
-}
-
-fn is_end(revision: &Revision) -> bool {
-    matches!(revision.change.as_str(), "finished" | "deleted")
+    let last = life.iter().rposition(|it| it.sequence.is_some() && (it.change.has_spec() || it.change.is_end()));
+    by_time.min(last.filter(|_| late.change.has_spec()).unwrap_or(by_time))
 }
 
 impl Life {
     /// An object finishes once and is deleted once, though logs that were loaded out of order may tell that twice.
     fn new(mut revisions: Vec<Revision>) -> Self {
-        let mut ends = BTreeSet::new();
-        revisions.retain(|revision| !is_end(revision) || ends.insert(revision.change.clone()));
+        let mut ends = HashSet::new();
+        revisions.retain(|revision| !revision.change.is_end() || ends.insert(revision.change));
         if let Some(first) = revisions.iter_mut().find(|revision| revision.has_body()) {
-            first.lacks_earlier = !matches!(first.change.as_str(), "created" | "observed");
+            first.lacks_earlier = !matches!(first.change, Created | Observed);
         }
         Self { revisions }
     }
@@ -154,8 +150,11 @@ impl Life {
                 |finding: &Finding, others: &[Finding]| others.iter().any(|it| it.subject() == finding.subject());
             revision.found = own.iter().filter(|finding| !is_among(finding, &standing)).cloned().collect();
             for finding in std::mem::take(&mut standing).into_iter().filter(|finding| !is_among(finding, &own)) {
-                let reason = revision.reason.as_deref().unwrap_or_default();
-                match revision.checks.resolves(&finding.check_id, reason).filter(|_| revision.has_spec) {
+                match revision
+                    .checks
+                    .resolves(&finding.check_id, revision.reason)
+                    .filter(|_| revision.change.has_spec())
+                {
                     Some(resolution) => revision.ended.push((finding, resolution)),
                     None => standing.push(finding),
                 }

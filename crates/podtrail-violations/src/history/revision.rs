@@ -3,7 +3,7 @@
 use chrono::{DateTime, SecondsFormat, Utc};
 use podtrail_checks::Severity;
 use podtrail_kube::Labels;
-use podtrail_state::Reason;
+use podtrail_state::{Change, Reason};
 use serde_json::{Value, json};
 
 use super::diff::{self, Edit};
@@ -27,8 +27,8 @@ pub struct Revision {
     pub(super) revision_id: Option<String>,
     /// None if it was loaded after a later one.
     pub(super) sequence: Option<i64>,
-    pub change: String,
-    pub reason: Option<String>,
+    pub change: Change,
+    pub reason: Option<Reason>,
     pub user: Option<String>,
     pub impersonator: Option<String>,
     pub(super) origin_user: Option<String>,
@@ -45,8 +45,6 @@ pub struct Revision {
     /// The findings that it ended, and how.
     pub ended: Vec<(Finding, Resolution)>,
     pub(super) object_id: Option<String>,
-    /// Whether it is a kind of revision that has the object's spec and all its findings.
-    pub(super) has_spec: bool,
     pub(super) is_rebuilt: bool,
     pub(super) is_in_doubt: bool,
     pub(super) spec: Option<String>,
@@ -108,8 +106,8 @@ impl Revision {
             namespace_labels: row.labels("namespace_labels"),
             revision_id: text("revision_id"),
             sequence: row.cell("sequence").number().filter(|number| *number > 0),
-            change: row.text("change").into(),
-            reason: text("reason"),
+            change: row.cell("change").change(),
+            reason: row.text("reason").parse().ok(),
             user: text("user"),
             impersonator: text("impersonator"),
             origin_user: text("origin_user"),
@@ -121,7 +119,6 @@ impl Revision {
             found: Vec::new(),
             ended: Vec::new(),
             object_id: text("object_id"),
-            has_spec: row.cell("change").change().has_spec(),
             is_rebuilt: row.text("evidence") == "reconstructed",
             is_in_doubt: row.text("certainty") == "possible",
             spec: text("spec"),
@@ -133,7 +130,7 @@ impl Revision {
 
     /// Whether it only judged the object by other rules.
     pub fn is_recheck(&self) -> bool {
-        self.reason.as_deref() == Some(Reason::RulesChanged.as_str())
+        self.reason == Some(Reason::RulesChanged)
     }
 
     /// Whether a request that the log has changed that field, or something within it.
@@ -141,13 +138,13 @@ impl Revision {
         let is_within = |(Edit::Added(line) | Edit::Removed(line)): &Edit| {
             line.strip_prefix(field).is_some_and(|rest| rest.starts_with([':', '.', '[']))
         };
-        let is_request = matches!(self.change.as_str(), "created" | "updated") && self.reason.is_none();
+        let is_request = matches!(self.change, Change::Created | Change::Updated) && self.reason.is_none();
         is_request && !self.lacks_earlier && self.edits.iter().any(is_within)
     }
 
     /// Whether the lake has the object as it was at this revision.
     pub(super) fn has_body(&self) -> bool {
-        self.has_spec && (self.spec.is_some() || self.object.is_some())
+        self.change.has_spec() && (self.spec.is_some() || self.object.is_some())
     }
 
     /// What leads from one revision with a body to another. With no `old`, that is the whole object.

@@ -72,7 +72,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
 
 /// The severity with the pipeline file's changes.
 fn severity(check: &Check, config: &Config) -> &'static str {
-    if config.is_enabled(check) { config.severity(check).unwrap_or(check.severity).as_str() } else { "off" }
+    if config.is_enabled(check) { config.severity(check).unwrap_or(check.severity).into() } else { "off" }
 }
 
 fn example(check: &Check) -> &str {

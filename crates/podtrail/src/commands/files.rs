@@ -17,7 +17,7 @@ use crate::pipeline::{LakeArgs, Pipeline};
 )]
 pub(crate) struct Args {
     /// The table
-    #[arg(value_parser = PossibleValuesParser::new(Table::ALL.iter().map(|table| table.name())))]
+    #[arg(value_parser = PossibleValuesParser::new(Table::public().map(Table::name)))]
     table: String,
     #[command(flatten)]
     lake: LakeArgs,

@@ -10,6 +10,7 @@ use podtrail_notify::{Alertmanagers, Endpoint, Filter, Receiver, Route};
 use secrecy::SecretString;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use strum::VariantNames;
 
 use super::exceptions::names_a_check;
 use super::kafka::{Kafka, Secret};
@@ -118,9 +119,8 @@ impl Alertmanager {
 /// An empty list is refused, since the route would then get violations.
 fn actions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ActionKind>, D::Error> {
     let names: Vec<String> = super::or_default(input)?;
-    let kind = |name: &String| ActionKind::ALL.into_iter().find(|kind| kind.as_str().eq_ignore_ascii_case(name.trim()));
-    let kinds: Option<Vec<_>> = names.iter().map(kind).collect();
-    let known = ActionKind::ALL.map(ActionKind::as_str).join(", ");
+    let kinds: Option<Vec<_>> = names.iter().map(|name| name.trim().parse().ok()).collect();
+    let known = ActionKind::VARIANTS.join(", ");
     kinds
         .filter(|kinds| !kinds.is_empty())
         .ok_or_else(|| D::Error::custom(format!("`actions` is {names:?}, and must list some of {known}")))

@@ -1,10 +1,8 @@
 //! When an exception ends, and dates as people write them.
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
-use podtrail_audit::Micros;
+use podtrail_audit::{DAY, Micros};
 use serde::{Deserialize, Serialize, Serializer};
-
-use crate::tables::DAY;
 
 /// A time, or a date that holds to its end in UTC.
 #[derive(Clone, Copy, Debug, Deserialize)]
