@@ -1,7 +1,9 @@
 //! The resources that state knows.
 
-/// A pod, or a workload that has a pod template.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+use strum::IntoEnumIterator;
+
+/// A pod, or a workload that has a pod template. Owners come before what they own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::EnumIter)]
 pub(crate) enum Kind {
     CronJob,
     Deployment,
@@ -14,21 +16,10 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// Owners before what they own.
-    pub(crate) const ALL: [Self; 8] = [
-        Self::CronJob,
-        Self::Deployment,
-        Self::StatefulSet,
-        Self::DaemonSet,
-        Self::ReplicationController,
-        Self::ReplicaSet,
-        Self::Job,
-        Self::Pod,
-    ];
-
     /// Its API group, resource and kind.
     pub(crate) fn names(self) -> (&'static str, &'static str, &'static str) {
-        BUILT_IN[self as usize]
+        let (group, resource, kind, _) = BUILT_IN[self as usize];
+        (group, resource, kind)
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -36,7 +27,7 @@ impl Kind {
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
+        Self::iter().find(|kind| kind.name() == name)
     }
 
     pub(crate) fn has_replicas(self) -> bool {
@@ -51,6 +42,11 @@ impl Kind {
     /// The pointer to the object that holds the pod's `metadata` and `spec`.
     pub(crate) fn template(self) -> &'static str {
         &self.spec()[..self.spec().len() - "/spec".len()]
+    }
+
+    /// The pointer to all that makes the pod: a pod's spec, or a workload's template.
+    pub(crate) fn pod(self) -> &'static str {
+        if self == Self::Pod { self.spec() } else { self.template() }
     }
 
     /// The pointer to the PodSpec.
@@ -85,75 +81,69 @@ pub(crate) enum Resource {
 
 impl Resource {
     pub(crate) fn of(group: &str, resource: &str) -> Option<Self> {
-        Some(match (group, resource) {
-            ("", "pods") => Self::Tracked(Kind::Pod),
-            ("", "replicationcontrollers") => Self::Tracked(Kind::ReplicationController),
-            ("apps" | "extensions", "deployments") => Self::Tracked(Kind::Deployment),
-            ("apps" | "extensions", "replicasets") => Self::Tracked(Kind::ReplicaSet),
-            ("apps" | "extensions", "daemonsets") => Self::Tracked(Kind::DaemonSet),
-            ("apps", "statefulsets") => Self::Tracked(Kind::StatefulSet),
-            ("batch", "jobs") => Self::Tracked(Kind::Job),
-            ("batch", "cronjobs") => Self::Tracked(Kind::CronJob),
-            ("", "namespaces") => Self::Namespace,
-            ("", "nodes") => Self::Node,
-            ("", "limitranges") => Self::LimitRange,
-            ("", "resourcequotas") => Self::Quota,
-            ("", "persistentvolumeclaims") => Self::Claim,
-            ("", "persistentvolumes") => Self::Volume,
-            ("", "serviceaccounts") => Self::Account,
-            ("", "bindings") => Self::Binding,
-            ("", "services") => Self::Service,
-            ("scheduling.k8s.io", "priorityclasses") => Self::PriorityClass,
-            ("node.k8s.io", "runtimeclasses") => Self::RuntimeClass,
-            (ADMISSION, "mutatingadmissionpolicies") => Self::MutatingPolicy,
-            (ADMISSION, "mutatingadmissionpolicybindings") => Self::MutatingPolicyBinding,
-            _ => return None,
-        })
+        match (group, resource) {
+            ("", "bindings") => Some(Self::Binding),
+            // Workloads were served under this group too, until Kubernetes 1.16.
+            ("extensions", _) => Self::of("apps", resource),
+            _ => built_in(group, resource)?.3,
+        }
     }
 }
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
-/// The group, resource and kind of common built-in objects. The first eight are in the order of [`Kind`].
-pub(crate) const BUILT_IN: [(&str, &str, &str); 33] = [
-    ("batch", "cronjobs", "CronJob"),
-    ("apps", "deployments", "Deployment"),
-    ("apps", "statefulsets", "StatefulSet"),
-    ("apps", "daemonsets", "DaemonSet"),
-    ("", "replicationcontrollers", "ReplicationController"),
-    ("apps", "replicasets", "ReplicaSet"),
-    ("batch", "jobs", "Job"),
-    ("", "pods", "Pod"),
-    ("", "configmaps", "ConfigMap"),
-    ("", "endpoints", "Endpoints"),
-    ("", "events", "Event"),
-    ("", "limitranges", "LimitRange"),
-    ("", "namespaces", "Namespace"),
-    ("", "nodes", "Node"),
-    ("", "persistentvolumeclaims", "PersistentVolumeClaim"),
-    ("", "persistentvolumes", "PersistentVolume"),
-    ("", "resourcequotas", "ResourceQuota"),
-    ("", "secrets", "Secret"),
-    ("", "serviceaccounts", "ServiceAccount"),
-    ("", "services", "Service"),
-    (ADMISSION, "mutatingadmissionpolicies", "MutatingAdmissionPolicy"),
-    (ADMISSION, "mutatingadmissionpolicybindings", "MutatingAdmissionPolicyBinding"),
-    ("autoscaling", "horizontalpodautoscalers", "HorizontalPodAutoscaler"),
-    ("coordination.k8s.io", "leases", "Lease"),
-    ("discovery.k8s.io", "endpointslices", "EndpointSlice"),
-    ("events.k8s.io", "events", "Event"),
-    ("networking.k8s.io", "ingresses", "Ingress"),
-    ("networking.k8s.io", "networkpolicies", "NetworkPolicy"),
-    ("node.k8s.io", "runtimeclasses", "RuntimeClass"),
-    ("policy", "poddisruptionbudgets", "PodDisruptionBudget"),
-    ("rbac.authorization.k8s.io", "rolebindings", "RoleBinding"),
-    ("rbac.authorization.k8s.io", "roles", "Role"),
-    ("scheduling.k8s.io", "priorityclasses", "PriorityClass"),
+/// A group, a resource, its kind, and what state follows it as.
+type BuiltIn = (&'static str, &'static str, &'static str, Option<Resource>);
+
+/// The common built-in objects. The first eight are in the order of [`Kind`].
+pub(crate) const BUILT_IN: [BuiltIn; 33] = [
+    ("batch", "cronjobs", "CronJob", Some(Resource::Tracked(Kind::CronJob))),
+    ("apps", "deployments", "Deployment", Some(Resource::Tracked(Kind::Deployment))),
+    ("apps", "statefulsets", "StatefulSet", Some(Resource::Tracked(Kind::StatefulSet))),
+    ("apps", "daemonsets", "DaemonSet", Some(Resource::Tracked(Kind::DaemonSet))),
+    ("", "replicationcontrollers", "ReplicationController", Some(Resource::Tracked(Kind::ReplicationController))),
+    ("apps", "replicasets", "ReplicaSet", Some(Resource::Tracked(Kind::ReplicaSet))),
+    ("batch", "jobs", "Job", Some(Resource::Tracked(Kind::Job))),
+    ("", "pods", "Pod", Some(Resource::Tracked(Kind::Pod))),
+    ("", "configmaps", "ConfigMap", None),
+    ("", "endpoints", "Endpoints", None),
+    ("", "events", "Event", None),
+    ("", "limitranges", "LimitRange", Some(Resource::LimitRange)),
+    ("", "namespaces", "Namespace", Some(Resource::Namespace)),
+    ("", "nodes", "Node", Some(Resource::Node)),
+    ("", "persistentvolumeclaims", "PersistentVolumeClaim", Some(Resource::Claim)),
+    ("", "persistentvolumes", "PersistentVolume", Some(Resource::Volume)),
+    ("", "resourcequotas", "ResourceQuota", Some(Resource::Quota)),
+    ("", "secrets", "Secret", None),
+    ("", "serviceaccounts", "ServiceAccount", Some(Resource::Account)),
+    ("", "services", "Service", Some(Resource::Service)),
+    (ADMISSION, "mutatingadmissionpolicies", "MutatingAdmissionPolicy", Some(Resource::MutatingPolicy)),
+    (
+        ADMISSION,
+        "mutatingadmissionpolicybindings",
+        "MutatingAdmissionPolicyBinding",
+        Some(Resource::MutatingPolicyBinding),
+    ),
+    ("autoscaling", "horizontalpodautoscalers", "HorizontalPodAutoscaler", None),
+    ("coordination.k8s.io", "leases", "Lease", None),
+    ("discovery.k8s.io", "endpointslices", "EndpointSlice", None),
+    ("events.k8s.io", "events", "Event", None),
+    ("networking.k8s.io", "ingresses", "Ingress", None),
+    ("networking.k8s.io", "networkpolicies", "NetworkPolicy", None),
+    ("node.k8s.io", "runtimeclasses", "RuntimeClass", Some(Resource::RuntimeClass)),
+    ("policy", "poddisruptionbudgets", "PodDisruptionBudget", None),
+    ("rbac.authorization.k8s.io", "rolebindings", "RoleBinding", None),
+    ("rbac.authorization.k8s.io", "roles", "Role", None),
+    ("scheduling.k8s.io", "priorityclasses", "PriorityClass", Some(Resource::PriorityClass)),
 ];
+
+fn built_in(group: &str, resource: &str) -> Option<&'static BuiltIn> {
+    BUILT_IN.iter().find(|known| (known.1, known.0) == (resource, group))
+}
 
 /// The kind of a built-in resource.
 pub(crate) fn kind_of(group: &str, resource: &str) -> Option<&'static str> {
-    BUILT_IN.iter().find(|known| (known.1, known.0) == (resource, group)).map(|known| known.2)
+    built_in(group, resource).map(|known| known.2)
 }
 
 /// Whether the API server itself serves the group, so that a 404 is not for want of a CustomResourceDefinition.

@@ -43,8 +43,8 @@ mod settings;
 mod snapshot;
 
 // Applying events.
-mod context;
 mod environment;
+mod named;
 mod prepare;
 mod tracked;
 

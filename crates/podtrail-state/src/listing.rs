@@ -90,7 +90,7 @@ fn is_in_key_order(items: &[(Resource, &Tree<'_>)]) -> bool {
 
 /// The resources that the manual's `kubectl get` asks for.
 fn usual_resources() -> impl Iterator<Item = Resource> {
-    let all = BUILT_IN.iter().filter_map(|(group, plural, _)| Resource::of(group, plural));
+    let all = BUILT_IN.iter().filter_map(|known| known.3);
     all.filter(|it| !matches!(it, Resource::Service | Resource::MutatingPolicy | Resource::MutatingPolicyBinding))
 }
 

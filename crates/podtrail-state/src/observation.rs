@@ -5,7 +5,7 @@ use podtrail_kube::quota::Quota;
 use podtrail_kube::{CsiSource, Labels, LimitRange, Outline, Qos, Version};
 
 use crate::action::ActionKind;
-use crate::deletions::Deletion;
+use crate::deletions::{Deletion, Deletions};
 use crate::forecast::Forecast;
 use crate::manifest::Manifest;
 use crate::metadata::Metadata;
@@ -35,6 +35,12 @@ pub trait Observer {
 
     /// Notes what somebody did.
     fn acted(&mut self, _action: &Action<'_>) {}
+}
+
+/// Tells the observer of a deletion, and keeps it for the events that come after their turn.
+pub(crate) fn record_deletion(deletions: &mut Deletions, observer: &mut dyn Observer, deletion: Deletion) {
+    observer.deleted(&deletion);
+    deletions.record(deletion);
 }
 
 /// A write or a connection, by anyone but Kubernetes' own components.

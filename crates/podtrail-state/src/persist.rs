@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, Error as _};
 use serde_json::value::RawValue;
 use serde_json::{Result, from_str};
+use strum::IntoEnumIterator;
 
 use crate::deletions::Deletions;
 use crate::environment::{Environment, Server};
@@ -144,7 +145,7 @@ impl Saved {
                 line(&("spec", "", "", spec.saved()), &mut buffer, out)?;
             }
         }
-        Kind::ALL.into_iter().try_for_each(|kind| objects.live[kind as usize].save(kind.name(), whole, out))?;
+        Kind::iter().try_for_each(|kind| objects.live[kind as usize].save(kind.name(), whole, out))?;
         objects.newer.save("newer", whole, out)?;
         tables((env, objects, deletions)).into_iter().try_for_each(|(name, table)| table.save(name, whole, out))
     }

@@ -1,6 +1,7 @@
 //! A completed request: who made it, what it asked for and how it ended.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -156,6 +157,8 @@ pub struct Request<'a> {
     pub(crate) position: Position,
     pub(crate) options: DeleteOptions,
     pub(crate) from_snapshot: bool,
+    /// Whether the object that it named has been observed.
+    pub(crate) is_observed: Cell<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -213,7 +216,7 @@ impl<'a> Request<'a> {
             outcome,
             event: Some(event),
         };
-        Self { event, message, barred: None, cause, position, options, from_snapshot: false }
+        Self { event, message, barred: None, cause, position, options, from_snapshot: false, is_observed: false.into() }
     }
 
     /// Whether it came from the controller that empties and finalizes namespaces.

@@ -43,6 +43,12 @@ impl<V> Schedule<V> {
         self.order.insert((due, scope.into(), name.into()));
     }
 
+    pub(crate) fn insert_if_absent(&mut self, scope: &str, name: &str, due: Micros, value: V) {
+        if self.get(scope, name).is_none() {
+            self.insert(scope, name, due, value);
+        }
+    }
+
     pub(crate) fn remove(&mut self, scope: &str, name: &str) -> Option<V> {
         let (due, value) = self.entries.remove(scope, name)?;
         self.order.remove(&(due, scope.into(), name.into()));

@@ -106,7 +106,7 @@ fn latest_time(value: &Tree<'_>) -> Option<Micros> {
 
 impl Item {
     fn read(object: &Tree<'_>, kind: &str, name: &str) -> Result<Option<Self>, Error> {
-        let Some(&(usual_group, plural, _)) = BUILT_IN.iter().find(|known| known.2 == kind) else { return Ok(None) };
+        let Some(&(usual_group, plural, ..)) = BUILT_IN.iter().find(|known| known.2 == kind) else { return Ok(None) };
         let group =
             object["apiVersion"].as_str().map(|version| version.rsplit_once('/').map_or("", |(group, _)| group));
         let (group, namespace) =

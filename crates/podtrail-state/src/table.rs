@@ -68,6 +68,14 @@ impl<V> Table<V> {
         Some(value)
     }
 
+    /// None removes the entry.
+    pub(crate) fn set(&mut self, scope: &str, name: &str, value: Option<V>) {
+        match value {
+            Some(value) => self.insert(scope, name, value),
+            None => drop(self.remove(scope, name)),
+        }
+    }
+
     /// A scope's entries, in no order.
     pub(crate) fn unordered(&self, scope: &str) -> impl Iterator<Item = (&str, &V)> + use<'_, V> {
         self.scopes.get(scope).into_iter().flatten().map(|(name, value)| (name.as_str(), value))
@@ -120,10 +128,7 @@ impl<V> Table<V> {
     /// Takes back what a save wrote.
     pub(crate) fn restore(&mut self, scope: &str, name: &str, value: Option<V>) {
         self.changed = Changed(None);
-        match value {
-            Some(value) => self.insert(scope, name, value),
-            None => drop(self.remove(scope, name)),
-        }
+        self.set(scope, name, value);
         self.mark_saved();
     }
 }

@@ -9,7 +9,7 @@ use podtrail_kube::{Labels, Tree};
 use crate::action::ActionKind;
 use crate::changes::Changes;
 use crate::environment::Environment;
-use crate::kind::{Kind, Resource, kind_of};
+use crate::kind::{Kind, Resource};
 use crate::manifest::Manifest;
 use crate::object::{Content, Place};
 use crate::observation::{Action, Object, Observer};
@@ -97,17 +97,14 @@ impl<'a> PendingAction<'a> {
             kind: self.kind,
             cause: cause.as_ref().unwrap_or(&request.cause),
             object: Object {
-                api_group: &named.api_group,
-                resource: &named.resource,
-                kind: kind_of(&named.api_group, &named.resource).unwrap_or_default(),
-                namespace: request.namespace(),
                 name: &self.name,
                 uid: content.map_or(&*named.uid, |content| &content.uid),
                 labels: content.map(|content| &content.metadata.labels),
                 workload_kind,
                 workload_name,
                 workload_labels: known.and_then(|known| known.workload_labels.as_ref()),
-                ..Object::default()
+                origin_user: "",
+                ..request.object()
             },
             subresource: &named.subresource,
             namespace_labels: namespace_labels.as_ref().or(self.namespace_labels.as_ref()),

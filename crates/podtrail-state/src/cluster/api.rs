@@ -5,11 +5,10 @@ use std::ops::Range;
 use podtrail_audit::{Event, MINUTE, Micros, Stage, Verb};
 
 use super::actions::PendingAction;
-use super::parts::{Cluster, write};
+use super::parts::Cluster;
 use crate::action::is_connection;
-use crate::context::{Outdated, RequestContext};
 use crate::deletions::Deletion;
-use crate::environment::{self, Environment};
+use crate::environment::{self, Environment, Outdated};
 use crate::error::Error;
 use crate::kind::{Kind, Resource, connects};
 use crate::object::Place;
@@ -114,20 +113,14 @@ impl Cluster {
             self.objects.put_off(Pass::OlderLog, CLUSTER_WIDE, furthest, &request.cause);
         }
         request.barred = environment::barred(&self.env.namespaces, &request);
-        let outdated = if self.env.server.learn_version(&request) && self.env.settings.version.is_none() {
-            Outdated::All
-        } else {
-            Outdated::None
-        };
+        let has_new_version = self.env.server.learn_version(&request) && self.env.settings.version.is_none();
         let action = PendingAction::of(&request, &self.env, &self.objects);
-        let mut cx =
-            RequestContext { request: &request, observer, deletions: &mut self.deletions, observed: false, outdated };
         // Every teardown of a namespace makes the controllers retry in vain.
         let is_noise = request.barred.is_some() && !request.is_accepted() && request.is_by_system();
         let is_write =
             (event.verb != Verb::Other || connects(&event.object.subresource)) && event.code != 0 && !is_noise;
-        let result = if is_write { write(&mut self.env, &mut self.objects, &mut cx, resource) } else { Ok(()) };
-        let outdated = cx.outdated;
+        let result = if is_write { self.write(&request, resource, observer) } else { Ok(Outdated::None) };
+        let outdated = if has_new_version { Outdated::All } else { *result.as_ref().unwrap_or(&Outdated::None) };
         if let Some(action) = action {
             action.finish(&self.env, &self.objects, observer);
         }
@@ -138,9 +131,9 @@ impl Cluster {
             let namespace = Some(request.namespace()).filter(|_| outdated != Outdated::All);
             let selected =
                 if outdated == Outdated::Namespace { Selected::TemplatesAndPods } else { Selected::Templates };
-            tracked::reevaluate(&self.env, &mut self.objects, namespace, selected, &cause, observer);
+            tracked::reevaluate(&mut self.context(observer), namespace, selected, &cause);
         }
-        Ok(result?)
+        Ok(result.map(drop)?)
     }
 
     /// Judges every live object again, as of `time`, because the rules have changed. `rules` names the new ones.
@@ -148,7 +141,7 @@ impl Cluster {
         self.saved.finish_loading(&mut self.env);
         let cause = Cause::internal(rules, &self.env.settings.name, time);
         let now = self.env.server.now.replace(Micros::MAX);
-        tracked::reevaluate(&self.env, &mut self.objects, None, Selected::Recheck, &cause, observer);
+        tracked::reevaluate(&mut self.context(observer), None, Selected::Recheck, &cause);
         self.env.server.now = now;
     }
 
@@ -156,7 +149,7 @@ impl Cluster {
     pub fn retire(&mut self, time: Micros, observer: &mut dyn Observer) {
         self.settle(time, observer);
         let cause = Cause::internal("retire", &self.env.settings.name, time);
-        tracked::end_cluster(&self.env, &mut self.objects, &cause, observer, &mut self.deletions);
+        tracked::end_cluster(&mut self.context(observer), &cause);
         self.deletions.expire(Micros::MAX);
         self.env.clear(time);
     }

@@ -4,6 +4,7 @@ use podtrail_audit::Micros;
 use podtrail_kube::Labels;
 use podtrail_kube::admission::Context;
 use podtrail_kube::quota::Quota;
+use strum::IntoEnumIterator;
 
 use super::parts::Cluster;
 use crate::kind::Kind;
@@ -58,7 +59,7 @@ impl Cluster {
 
     /// The pods and workloads of a namespace, owners first.
     pub fn live_objects<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = LiveObject<'a>> {
-        Kind::ALL.into_iter().flat_map(move |kind| {
+        Kind::iter().flat_map(move |kind| {
             self.objects.live[kind as usize].within(namespace).map(move |(name, object)| {
                 let (place, content) = (Place { kind, namespace, name }, &object.content);
                 let (api_group, resource, kind) = kind.names();

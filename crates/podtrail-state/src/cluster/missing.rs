@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use podtrail_audit::{MINUTE, Micros, ObjectRef};
 
 use crate::deletions::Deletion;
-use crate::environment::Environment;
+use crate::environment::{AnyStore, Environment};
 use crate::kind::{BUILT_IN, Kind, Resource};
 use crate::listing::PERMANENT_NAMESPACES;
 use crate::object::Place;
@@ -34,7 +34,10 @@ pub(super) fn missing(env: &Environment, objects: &Objects, snapshot: &Snapshot)
             let mut present = match *resource {
                 Resource::Tracked(kind) => selected(objects, kind, &listing.selection, cutoff),
                 Resource::Namespace => gone_namespaces(env, objects, snapshot, &listing.selection, cutoff),
-                other => env.selected(other, &listing.selection, cutoff),
+                other => {
+                    let stores = env.stores().into_iter().filter(|(resource, _)| *resource == other);
+                    stores.flat_map(|(_, store)| store.selected(&listing.selection, cutoff)).collect()
+                }
             };
             present.retain(|(namespace, name)| {
                 namespaces.as_ref().is_none_or(|covered| covered.contains(namespace.as_str()))
@@ -44,7 +47,7 @@ pub(super) fn missing(env: &Environment, objects: &Objects, snapshot: &Snapshot)
         }
     }
     let named = |(resource, (namespace, name)): (Resource, (CompactString, CompactString))| {
-        let (group, plural, _) = BUILT_IN.into_iter().find(|known| Resource::of(known.0, known.1) == Some(resource))?;
+        let (group, plural, ..) = BUILT_IN.into_iter().find(|known| known.3 == Some(resource))?;
         let [api_group, plural, namespace, name] = [group, plural, &namespace, &name].map(Into::into);
         Some((resource, ObjectRef { api_group, resource: plural, namespace, name, ..ObjectRef::default() }))
     };
@@ -74,7 +77,7 @@ fn gone_namespaces(
     cutoff: Micros,
 ) -> Vec<(CompactString, CompactString)> {
     let mut gone: BTreeSet<_> =
-        env.selected(Resource::Namespace, selection, cutoff).into_iter().map(|(_, name)| name).collect();
+        env.namespaces.store.selected(selection, cutoff).into_iter().map(|(_, name)| name).collect();
     // One that is older than the log is known only by what is in it.
     let is_unseen = |name: &CompactString| env.namespaces.get(name).is_none() && selection.selects(None, &[]);
     gone.extend(objects.live.iter().flat_map(|table| table.scopes()).filter(is_unseen));

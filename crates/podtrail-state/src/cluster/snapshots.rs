@@ -5,8 +5,7 @@ use std::sync::Arc;
 use podtrail_audit::{Event, MINUTE, Micros, Verb};
 
 use super::missing;
-use super::parts::{Cluster, write};
-use crate::context::{Outdated, RequestContext, record_deletion};
+use super::parts::Cluster;
 use crate::kind::Resource;
 use crate::observation::Observer;
 use crate::old_formats::predates_deletions;
@@ -78,34 +77,29 @@ impl Cluster {
         // It is older than any write that the log has from after it was taken.
         let position =
             Position { time: snapshot.taken().map_or(time, |taken| time.min(taken + SNAPSHOT_SLACK)), version: None };
+        // Applies what the snapshot shows of one object, as if a request had done it.
+        let write = |cluster: &mut Self, observer: &mut dyn Observer, resource, event, version| {
+            let event = Event { time, code: 200, ..event };
+            let mut request = Request::new(&event, cause.key, None);
+            (request.cause, request.position) = (cause.clone(), Position { version, ..position });
+            (request.from_snapshot, request.is_observed) = (true, true.into());
+            cluster
+                .write(&request, Some(resource), observer)
+                .expect("a snapshot's objects are checked when it is read");
+        };
         for item in snapshot.items.iter().filter(|item| wanted(item)) {
-            let event = Event {
-                verb: Verb::Update,
-                object: item.object.clone(),
-                response: Some(item.json.as_str().into()),
-                ..Event::default()
-            };
-            self.write_from_snapshot(
-                item.resource,
-                event,
-                &cause,
-                Position { version: item.version, ..position },
-                observer,
-            );
+            let (object, response) = (item.object.clone(), Some(item.json.as_str().into()));
+            let update = Event { verb: Verb::Update, object, response, ..Event::default() };
+            write(self, observer, item.resource, update, item.version);
         }
         if is_whole {
             self.catch_up(time, observer);
             for (resource, object) in missing::missing(&self.env, &self.objects, snapshot) {
-                self.write_from_snapshot(
-                    resource,
-                    Event { verb: Verb::Delete, object, received: position.time, ..Event::default() },
-                    &cause,
-                    position,
-                    observer,
-                );
+                let delete = Event { verb: Verb::Delete, object, received: position.time, ..Event::default() };
+                write(self, observer, resource, delete, None);
             }
             for deletion in missing::deletions(snapshot, &cause) {
-                record_deletion(&mut self.deletions, observer, deletion);
+                self.context(observer).record(deletion);
             }
             missing::fully_listed(snapshot).for_each(|name| self.env.namespaces.see_contents(name, position.time));
         }
@@ -114,30 +108,11 @@ impl Cluster {
         self.catch_up(time, observer);
         self.env.update_fleet();
         if had_objects {
-            tracked::reevaluate(&self.env, &mut self.objects, None, Selected::TemplatesAndPods, &cause, observer);
+            tracked::reevaluate(&mut self.context(observer), None, Selected::TemplatesAndPods, &cause);
         }
         let server = &mut self.env.server;
         server.now = clock;
         server.snapshots.extend(is_whole.then_some(snapshot.digest));
         server.snapshots.drain(..server.snapshots.len().saturating_sub(SNAPSHOTS_KEPT));
-    }
-
-    /// Applies what a snapshot shows of one object, as if a request had done it.
-    fn write_from_snapshot(
-        &mut self,
-        resource: Resource,
-        event: Event,
-        cause: &Cause<'_>,
-        position: Position,
-        observer: &mut dyn Observer,
-    ) {
-        let event = Event { time: cause.time, code: 200, ..event };
-        let request =
-            Request { cause: cause.clone(), position, from_snapshot: true, ..Request::new(&event, cause.key, None) };
-        let deletions = &mut self.deletions;
-        let mut cx =
-            RequestContext { request: &request, observer, deletions, observed: true, outdated: Outdated::None };
-        let written = write(&mut self.env, &mut self.objects, &mut cx, Some(resource));
-        written.expect("a snapshot's objects are checked when it is read");
     }
 }

@@ -18,7 +18,7 @@ use crate::metadata::Metadata;
 use crate::object::Stored;
 use crate::observation::{Evidence, Fact, Object, Observation};
 use crate::patching::Patcher;
-use crate::request::{Cause, Request, Selection};
+use crate::request::{Cause, Request};
 use crate::resources::{Fleet, MutatingPolicy, Namespace, Node, NodeInfo, Storage, WithSpec};
 use crate::schedule::Schedule;
 use crate::settings::Settings;
@@ -115,10 +115,7 @@ impl Namespaces {
     }
 
     pub(crate) fn set_seen_whole(&mut self, name: &str, since: Option<Micros>) {
-        match since {
-            Some(since) => self.seen_whole.insert(CLUSTER_WIDE, name, since),
-            None => drop(self.seen_whole.remove(CLUSTER_WIDE, name)),
-        }
+        self.seen_whole.set(CLUSTER_WIDE, name, since);
     }
 
     /// Notes that every pod and workload in a namespace was known at `time`.
@@ -271,37 +268,28 @@ impl Environment {
         }
     }
 
-    /// The namespace and name of each object without a pod spec that the selectors select, of those last written
-    /// before `time`.
-    pub(crate) fn selected(
-        &self,
-        resource: Resource,
-        selection: &Selection,
-        time: Micros,
-    ) -> Vec<(CompactString, CompactString)> {
+    /// The store of each resource.
+    pub(crate) fn stores(&self) -> [(Resource, &dyn AnyStore); 11] {
         let supporting = &self.supporting;
-        let store: &dyn AnyStore = match resource {
-            Resource::Namespace => &self.namespaces.store,
-            Resource::Node => &self.nodes.store,
-            Resource::PriorityClass => &supporting.priority_classes,
-            Resource::RuntimeClass => &supporting.runtime_classes,
-            Resource::Volume => &supporting.volumes,
-            Resource::Claim => &supporting.claims,
-            Resource::Account => &supporting.accounts,
-            Resource::Quota => &supporting.quotas,
-            Resource::LimitRange => &supporting.limit_ranges,
-            Resource::MutatingPolicy => &supporting.mutating_policies,
-            Resource::MutatingPolicyBinding => &supporting.mutating_bindings,
-            Resource::Service | Resource::Binding | Resource::Tracked(_) => return Vec::new(),
-        };
-        store.selected(selection, time)
+        [
+            (Resource::Namespace, &self.namespaces.store),
+            (Resource::Node, &self.nodes.store),
+            (Resource::PriorityClass, &supporting.priority_classes),
+            (Resource::RuntimeClass, &supporting.runtime_classes),
+            (Resource::Volume, &supporting.volumes),
+            (Resource::Claim, &supporting.claims),
+            (Resource::Account, &supporting.accounts),
+            (Resource::Quota, &supporting.quotas),
+            (Resource::LimitRange, &supporting.limit_ranges),
+            (Resource::MutatingPolicy, &supporting.mutating_policies),
+            (Resource::MutatingPolicyBinding, &supporting.mutating_bindings),
+        ]
     }
 
     /// When the next thing that was set aside holds again.
-    pub(crate) fn next_due(&mut self) -> Option<Micros> {
-        let Self { server, nodes, namespaces, supporting, .. } = self;
-        let own = [server.next_due(), nodes.store.next_due(), namespaces.store.next_due(), namespaces.later.next()];
-        supporting.stores().into_iter().map(|store| store.next_due()).chain(own).flatten().min()
+    pub(crate) fn next_due(&self) -> Option<Micros> {
+        let own = [self.server.next_due(), self.namespaces.later.next()];
+        self.stores().into_iter().map(|(_, store)| store.next_due()).chain(own).flatten().min()
     }
 
     /// Takes back what was set aside until `now`. Gives the namespaces whose templates may now be judged differently,
@@ -334,9 +322,6 @@ impl Environment {
     }
 
     pub(crate) fn len(&self) -> usize {
-        let SupportingObjects { limit_ranges, quotas, claims, volumes, accounts, .. } = &self.supporting;
-        let classes = self.supporting.priority_classes.len() + self.supporting.runtime_classes.len();
-        let namespaced = limit_ranges.len() + quotas.len() + claims.len() + accounts.len();
-        self.namespaces.store.len() + self.nodes.store.len() + volumes.len() + classes + namespaced
+        self.stores().iter().map(|(_, store)| store.len()).sum()
     }
 }

@@ -49,20 +49,12 @@ impl<T> Store<T> {
         };
         if self.later.get(scope, name).is_some_and(|later| later.as_ref().is_some_and(|later| !is_newer(later))) {
             let later = self.later.remove(scope, name).flatten();
-            self.put(scope, name, later);
+            self.objects.set(scope, name, later);
         }
         if self.get(scope, name).is_some_and(is_newer)
             && let Some(newer) = self.objects.remove(scope, name)
-            && self.later.get(scope, name).is_none()
         {
-            self.later.insert(scope, name, newer.written, Some(newer));
-        }
-    }
-
-    pub(crate) fn put(&mut self, scope: &str, name: &str, stored: Option<Stored<T>>) {
-        match stored {
-            Some(stored) => self.objects.insert(scope, name, stored),
-            None => drop(self.objects.remove(scope, name)),
+            self.later.insert_if_absent(scope, name, newer.written, Some(newer));
         }
     }
 }
@@ -106,7 +98,7 @@ impl<T> AnyStore for Store<T> {
     fn catch_up(&mut self, now: Micros) -> Vec<CompactString> {
         let mut scopes = Vec::new();
         while let Some(due) = self.later.pop(now) {
-            self.put(&due.scope, &due.name, due.value);
+            self.objects.set(&due.scope, &due.name, due.value);
             scopes.push(due.scope);
         }
         scopes
@@ -148,7 +140,7 @@ impl<T: Supporting> Written<T> {
         let mut written = Self { name: request.name().into(), stored, evidence: Evidence::Metadata, deleted: None };
         let response = request.response().map(|text| written.take_body(request, &json::tree(text)?, patcher.redaction));
         if response.transpose().map_err(|error| error.within("responseObject"))? == Some(true) {
-            written.evidence = if request.from_snapshot { Evidence::Snapshot } else { Evidence::Stored };
+            written.evidence = request.response_evidence();
             written.stored.whole = true;
         } else if event.verb != Verb::Delete {
             written.rebuild(request, patcher)?;

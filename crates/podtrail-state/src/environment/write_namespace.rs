@@ -3,13 +3,13 @@
 use podtrail_audit::{MINUTE, Micros, Verb};
 use podtrail_kube::FieldError;
 
+use super::context::{Outdated, RequestContext};
 use super::parts::{Environment, Namespaces, Phase};
 use super::store::Written;
 use super::write_supporting::{describe_change, end_with_namespace, observe};
-use crate::context::{Outdated, RequestContext};
 use crate::deletions::{Deletion, Sighting};
 use crate::kind::{connects, is_built_in};
-use crate::observation::{Change, Fact, Object, Observer};
+use crate::observation::{Change, Fact, Object, Observer, record_deletion};
 use crate::request::{Barred, Cause, Request};
 use crate::resources::Namespace;
 use crate::table::CLUSTER_WIDE;
@@ -85,8 +85,7 @@ pub(crate) fn write_namespace(
         }
     }
     let (name, uid, position) = (&*written.name, &*written.stored.uid, request.position);
-    let seen =
-        Sighting { kind: "Namespace", namespace: name, name, uid, labels: None, position, received: event.received };
+    let seen = Sighting { namespace: name, uid, ..request.sighting("Namespace", name) };
     let ending = known.is_none().then(|| cx.deletions.ending(&seen).map(Deletion::time)).flatten();
     let is_superseded = ending.is_some() || env.namespaces.store.later.get(CLUSTER_WIDE, name).is_some();
     if request.from_snapshot && is_superseded {
@@ -106,12 +105,8 @@ pub(crate) fn write_namespace(
     }
     let (name, namespaces) = (written.name.clone(), &mut env.namespaces);
     if let Some(time) = ending {
-        if namespaces.store.later.get(CLUSTER_WIDE, &name).is_none() {
-            namespaces.store.later.insert(CLUSTER_WIDE, &name, time, None);
-        }
-        if namespaces.later.get(CLUSTER_WIDE, &name).is_none() {
-            namespaces.later.insert(CLUSTER_WIDE, &name, time, (namespaces.phase(&name).cloned(), None));
-        }
+        namespaces.store.later.insert_if_absent(CLUSTER_WIDE, &name, time, None);
+        namespaces.later.insert_if_absent(CLUSTER_WIDE, &name, time, (namespaces.phase(&name).cloned(), None));
     }
     if request.creates() || request.from_snapshot {
         if since(env.namespaces.phases.remove(CLUSTER_WIDE, &name).as_ref()).is_some() && request.creates() {
@@ -149,9 +144,7 @@ fn set_aside_if_newer(namespaces: &mut Namespaces, request: &Request<'_>) {
     let changed =
         phase.map(|(Phase::Terminating { since: time, .. } | Phase::Gone { time, .. })| *time).max(seen_whole);
     if let Some(changed) = changed.filter(|changed| time < *changed) {
-        if namespaces.later.get(CLUSTER_WIDE, name).is_none() {
-            namespaces.later.insert(CLUSTER_WIDE, name, changed, (phase.cloned(), seen_whole));
-        }
+        namespaces.later.insert_if_absent(CLUSTER_WIDE, name, changed, (phase.cloned(), seen_whole));
         namespaces.set_phase(name, None);
         namespaces.set_seen_whole(name, seen_whole.filter(|since| *since <= time));
     }
@@ -217,7 +210,7 @@ fn store(namespaces: &mut Namespaces, cx: &mut RequestContext<'_>, written: Writ
             namespaces.earlier.insert(CLUSTER_WIDE, &name, earlier);
         }
     }
-    namespaces.store.put(CLUSTER_WIDE, &name, Some(stored));
+    namespaces.store.objects.insert(CLUSTER_WIDE, &name, stored);
 }
 
 /// The end of a namespace is put down to whoever deleted it, and not to the controller that emptied it.
@@ -227,7 +220,7 @@ fn report_end(env: &Environment, cx: &mut RequestContext<'_>, written: &Written<
         _ => &cx.request.cause,
     };
     let (name, uid) = (&*written.name, &*written.stored.uid);
-    let mut seen = env.observation(cause, None, Object { namespace: name, name, uid, ..cx.object() });
+    let mut seen = env.observation(cause, None, Object { namespace: name, name, uid, ..cx.request.object() });
     (seen.evidence, seen.namespace_change) = (written.evidence, Some(Change::Deleted));
     cx.observer.observe_once(&seen);
 }
@@ -247,9 +240,9 @@ fn empty(
     if env.namespaces.contents_seen.get(CLUSTER_WIDE, name) <= Some(&time) {
         env.namespaces.contents_seen.remove(CLUSTER_WIDE, name);
     }
-    env.namespaces.store.put(CLUSTER_WIDE, name, None);
+    env.namespaces.store.objects.remove(CLUSTER_WIDE, name);
     if !request.creates() {
-        cx.record(Deletion::of("", name, "", request.position, &request.cause));
+        record_deletion(cx.deletions, cx.observer, Deletion::of("", name, "", request.position, &request.cause));
     }
 }
 

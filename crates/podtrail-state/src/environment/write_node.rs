@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use podtrail_kube::{FieldError, Version};
 
+use super::context::{Outdated, RequestContext};
 use super::parts::Environment;
 use super::write_supporting::{Access, access, write};
-use crate::context::{Outdated, RequestContext};
-use crate::deletions::Sighting;
-use crate::request::Request;
+use crate::deletions::{KEPT_FOR, Sighting};
+use crate::request::{Position, Request};
 use crate::table::CLUSTER_WIDE;
 
 pub(crate) fn write_node(env: &mut Environment, cx: &mut RequestContext<'_>) -> Result<(), FieldError> {
@@ -21,16 +21,8 @@ pub(crate) fn write_node(env: &mut Environment, cx: &mut RequestContext<'_>) -> 
         return Ok(());
     }
     // A kubelet goes on reporting for a moment after its node is deleted.
-    let position = crate::request::Position { time: request.position.time - crate::deletions::KEPT_FOR, version: None };
-    let seen = Sighting {
-        kind: "Node",
-        namespace: CLUSTER_WIDE,
-        name,
-        uid: "",
-        labels: None,
-        position,
-        received: event.received,
-    };
+    let position = Position { time: request.position.time - KEPT_FOR, version: None };
+    let seen = Sighting { position, ..request.sighting("Node", name) };
     if known.is_none() && event.object.subresource == "status" && cx.deletions.ending(&seen).is_some() {
         return Ok(());
     }
@@ -56,6 +48,6 @@ fn learn_kubelet_version(env: &mut Environment, request: &Request<'_>) {
     let is_news = (request.event.request.is_none() || !stored.whole) && known.parse().ok().as_ref() != Some(&version);
     if is_news && stored.written <= request.position.time && request.event.verb != podtrail_audit::Verb::Delete {
         (*known, stored.written) = (format!("v{version}"), request.position.time);
-        env.nodes.store.put(CLUSTER_WIDE, request.name(), Some(stored));
+        env.nodes.store.objects.insert(CLUSTER_WIDE, request.name(), stored);
     }
 }

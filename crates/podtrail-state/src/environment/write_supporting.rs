@@ -4,15 +4,15 @@ use compact_str::CompactString;
 use podtrail_audit::Verb;
 use podtrail_kube::FieldError;
 
+use super::context::{Outdated, RequestContext};
 use super::parts::Environment;
 use super::store::{Store, Written};
-use crate::context::{Outdated, RequestContext};
 use crate::deletions::{Deletion, Sighting};
 use crate::kind::{Resource, kind_of};
 use crate::manifest::Manifest;
 use crate::metadata::differ;
 use crate::object::Stored;
-use crate::observation::{Change, Evidence, Fact, Object, Observation};
+use crate::observation::{Change, Evidence, Fact, Object, Observation, record_deletion};
 use crate::reported::Reported;
 use crate::request::Request;
 use crate::resources::{Service, Supporting, WithSpec};
@@ -88,7 +88,7 @@ pub(super) fn write<T: Supporting>(
     access: &Access<T>,
     describe: Describe<T>,
 ) -> Result<(), FieldError> {
-    let (request, scope, kind) = (cx.request, cx.request.namespace(), cx.object().kind);
+    let (request, scope, kind) = (cx.request, cx.request.namespace(), cx.request.object().kind);
     if matches!(request.event.verb, Verb::Delete | Verb::DeleteCollection) {
         return delete(cx, (access.store_mut)(env));
     }
@@ -97,8 +97,7 @@ pub(super) fn write<T: Supporting>(
     let Some(mut written) = Written::of(request, known, env.patcher(None))? else { return Ok(()) };
     let Written { name, stored, .. } = &written;
     let labels = written.is_seen().then_some(&stored.metadata.labels);
-    let (position, received) = (request.position, request.event.received);
-    let seen = Sighting { kind, namespace: scope, name, uid: &stored.uid, labels, position, received };
+    let seen = Sighting { uid: &stored.uid, labels, ..request.sighting(kind, name) };
     let ending = known.is_none().then(|| cx.deletions.ending(&seen).map(Deletion::time)).flatten();
     if request.from_snapshot && (ending.is_some() || (access.store)(env).later.get(scope, name).is_some()) {
         return Ok(());
@@ -114,20 +113,20 @@ pub(super) fn write<T: Supporting>(
         let is_kept =
             deleted.is_none() && stored.value.is_worth_keeping(is_known, stored.reported != Reported::default());
         let store = (access.store_mut)(env);
-        store.put(scope, &name, is_kept.then_some(stored));
-        if let Some(time) = ending.filter(|_| store.later.get(scope, &name).is_none()) {
-            store.later.insert(scope, &name, time, None);
+        store.objects.set(scope, &name, is_kept.then_some(stored));
+        if let Some(time) = ending {
+            store.later.insert_if_absent(scope, &name, time, None);
         }
     }
     Ok(())
 }
 
 fn delete<T>(cx: &mut RequestContext<'_>, store: &mut Store<T>) -> Result<(), FieldError> {
-    let (request, scope, kind) = (cx.request, cx.request.namespace(), cx.object().kind);
+    let (request, scope, kind) = (cx.request, cx.request.namespace(), cx.request.object().kind);
     let names = deleted_by(request, store)?;
     let uid = names.first().and_then(|name| store.get(scope, name)).map(|stored| stored.uid.clone());
-    names.iter().for_each(|name| store.put(scope, name, None));
-    let of = |name: &str, uid, selection| Deletion { uid, selection, cause: None, ..cx.deletion(kind, name) };
+    names.iter().for_each(|name| store.objects.set(scope, name, None));
+    let of = |name: &str, uid, selection| Deletion { uid, selection, cause: None, ..request.deletion(kind, name) };
     let deletions = match (request.event.verb, request.listed()?, request.selection()) {
         _ if !request.is_admitted() => Vec::new(),
         (Verb::Delete, ..) if !request.name().is_empty() => {
@@ -139,7 +138,7 @@ fn delete<T>(cx: &mut RequestContext<'_>, store: &mut Store<T>) -> Result<(), Fi
         (Verb::DeleteCollection, _, selection @ Some(_)) => vec![of("", CompactString::default(), selection)],
         _ => Vec::new(),
     };
-    deletions.into_iter().for_each(|deletion| cx.record(deletion));
+    deletions.into_iter().for_each(|deletion| record_deletion(cx.deletions, cx.observer, deletion));
     Ok(())
 }
 
@@ -202,7 +201,7 @@ fn note_policy_deleted<T>(env: &Environment, cx: &mut RequestContext<'_>, store:
     };
     let teardown = request.is_by_namespace_controller() || env.namespaces.phase(namespace).is_some();
     if let Some(certain) = removes.filter(|_| request.is_admitted() && !teardown) {
-        let mut seen = env.observation(&request.cause, cx.take_request(), cx.object());
+        let mut seen = env.observation(&request.cause, cx.request.take(), cx.request.object());
         seen.fact = Fact::PolicyDeleted { certain: certain && !request.may_be_by_namespace_controller() };
         cx.observer.observe_once(&seen);
     }
@@ -228,7 +227,7 @@ pub(super) fn observe<'a, 'r: 'a, T: Supporting>(
     known: Option<&Stored<T>>,
     describe: impl FnOnce(&mut Observation<'a>),
 ) -> Reported {
-    let (request, stored, named) = (cx.request, &written.stored, cx.object());
+    let (request, stored, named) = (cx.request, &written.stored, cx.request.object());
     let metadata = written.is_seen().then_some(&stored.metadata);
     let object = Object {
         namespace: if named.kind == "Namespace" { &written.name } else { named.namespace },
@@ -239,7 +238,7 @@ pub(super) fn observe<'a, 'r: 'a, T: Supporting>(
         annotations: metadata.map(|metadata| &metadata.annotations),
         ..named
     };
-    let mut seen = env.observation(&request.cause, cx.take_request(), object);
+    let mut seen = env.observation(&request.cause, cx.request.take(), object);
     (seen.evidence, seen.metadata, seen.is_whole) = (written.evidence, metadata, written.is_seen());
     describe(&mut seen);
     seen.namespace_change.take_if(|_| !request.is_admitted());

@@ -135,9 +135,8 @@ impl Step {
         let raised = new.generation.zip(old.generation).map(|(new, old)| new - old);
         // Scaling raises it too, and is often left out of the log.
         let skipped = raised > Some(1) && old.replicas == new.replicas && old.doubt().is_none();
-        let pointer = if kind == Kind::Pod { kind.spec() } else { kind.template() };
         let author = match old.doubt() {
-            _ if !skipped && !request.is_by_controller() && can_change(request, &[pointer]) => {
+            _ if !skipped && !request.is_by_controller() && can_change(request, &[kind.pod()]) => {
                 Some(&*request.event.user)
             }
             Some(Doubt::Unseen(user)) => Some(&**user).filter(|user| !user.is_empty()),

@@ -109,7 +109,7 @@ impl Drafter<'_> {
         let mut draft = self.read(body);
         (draft.content.resource_version, draft.content.completeness) =
             (body.meta.header.resource_version(), Completeness::Stored);
-        draft.evidence = if self.request.from_snapshot { Evidence::Snapshot } else { Evidence::Stored };
+        draft.evidence = self.request.response_evidence();
         draft
     }
 
@@ -145,8 +145,7 @@ impl Drafter<'_> {
                 && event.query.is_empty()
                 && meta.header.created().is_some_and(|time| time + SECOND > event.received)
                 && text.contains("\"apiVersion\"");
-            draft.changes_template =
-                is_unknown && patch.touches(if kind == Kind::Pod { kind.spec() } else { kind.template() });
+            draft.changes_template = is_unknown && patch.touches(kind.pod());
             template.asked_pod_level = patch.sets(&format!("{}/resources", kind.spec()));
             // Keep track of field managers, in case a later response is missing.
             if let Patch::Apply { manager, configuration } = &patch {

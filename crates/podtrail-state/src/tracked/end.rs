@@ -1,16 +1,15 @@
 //! The end of an object's life.
 
 use podtrail_audit::{MINUTE, Micros, SECOND, Verb};
+use strum::IntoEnumIterator;
 
-use super::objects::Objects;
+use super::context::ObjectContext;
 use super::report::Report;
-use crate::context::{RequestContext, record_deletion};
-use crate::deletions::{Deletion, Deletions, Life};
-use crate::environment::Environment;
+use crate::deletions::{Deletion, Life};
 use crate::kind::Kind;
 use crate::object::{Place, Superseded, Tracked};
-use crate::observation::{Change, Evidence, Observer, Reason};
-use crate::request::{Cause, Position};
+use crate::observation::{Change, Evidence, Reason};
+use crate::request::{Cause, Position, Request};
 
 /// How an object ends.
 #[derive(Clone, Copy)]
@@ -25,16 +24,9 @@ pub(super) struct End<'a> {
 
 impl End<'_> {
     /// Removes an object. Its end is reported and recorded, unless that has been done.
-    pub(super) fn apply(
-        self,
-        env: &Environment,
-        objects: &mut Objects,
-        observer: &mut dyn Observer,
-        deletions: &mut Deletions,
-        place: Place<'_>,
-    ) {
+    pub(super) fn apply(self, cx: &mut ObjectContext<'_>, place: Place<'_>) {
         let Self { cause, position, evidence, reason, implied } = self;
-        let Some(mut object) = objects.take(place) else { return };
+        let Some(mut object) = cx.objects.take(place) else { return };
         // A reported end is corrected only by one that is well before it, as when a namespace's deletion stood in.
         let corrects =
             |later: &Superseded| later.same_uid && later.removed.is_some_and(|time| position.time < time - MINUTE);
@@ -46,7 +38,7 @@ impl End<'_> {
         let asked = asked.map(|asked| Cause { time: cause.time, ..*asked });
         let deleted = Report::new(asked.as_ref().unwrap_or(cause), Change::Deleted, evidence);
         let report = Report { reason: reason.filter(|_| asked.is_none()), ..deleted };
-        report.send(env, objects, observer, place, &mut object);
+        report.send(cx, place, &mut object);
         let deletion = Deletion {
             namespace: place.namespace.into(),
             kind: place.kind.name().into(),
@@ -57,19 +49,12 @@ impl End<'_> {
             implied,
             ..Deletion::default()
         };
-        record_deletion(deletions, observer, deletion);
+        cx.record(deletion);
     }
 }
 
 /// Removes an object, as the request did or showed.
-pub(super) fn remove(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    place: Place<'_>,
-    evidence: Evidence,
-) {
-    let request = cx.request;
+pub(super) fn remove(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>, evidence: Evidence) {
     let event = request.event;
     // The deletion of a collection or a namespace surely takes whatever was there when it began.
     let takes_all =
@@ -77,54 +62,47 @@ pub(super) fn remove(
     let is_meant = |known: &Tracked| {
         request.is_about(&known.content.uid) == Some(true) || (takes_all && known.born + SECOND < event.received)
     };
-    let implied = objects.get(place).is_some_and(|known| !is_meant(known));
+    let implied = cx.objects.get(place).is_some_and(|known| !is_meant(known));
     let (evidence, reason) =
         if request.from_snapshot { (Evidence::Snapshot, Some(Reason::Missed)) } else { (evidence, None) };
     let end = End { cause: &request.cause, position: request.position, evidence, reason, implied };
-    end.apply(env, objects, cx.observer, cx.deletions, place);
+    end.apply(cx, place);
 }
 
 /// Removes the last holder of a name, of whose end the log has only that the request shows another holder.
-pub(super) fn replace(env: &Environment, objects: &mut Objects, cx: &mut RequestContext<'_>, place: Place<'_>) {
-    let request = cx.request;
+pub(super) fn replace(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>) {
     let cause = Cause { time: request.cause.time, key: request.cause.key, ..Cause::default() };
     let position = Position { time: request.position.time - 1, ..request.position };
     let end =
         End { cause: &cause, position, evidence: Evidence::Metadata, reason: Some(Reason::Missed), implied: true };
-    end.apply(env, objects, cx.observer, cx.deletions, place);
+    end.apply(cx, place);
 }
 
 /// Removes what is left in a namespace that has gone.
-pub(crate) fn end_namespace(env: &Environment, objects: &mut Objects, cx: &mut RequestContext<'_>, namespace: &str) {
-    let position = cx.request.position;
+pub(crate) fn end_namespace(cx: &mut ObjectContext<'_>, request: &Request<'_>, namespace: &str) {
+    let position = request.position;
     let is_later = |known: &Tracked| position.is_before_unrelated(Position { time: known.born, ..known.position() });
-    for kind in Kind::ALL.into_iter().rev() {
-        for name in objects.live[kind as usize].names(namespace) {
+    for kind in Kind::iter().rev() {
+        for name in cx.objects.live[kind as usize].names(namespace) {
             let place = Place { kind, namespace, name: &name };
-            if !objects.get(place).is_some_and(is_later) {
-                remove(env, objects, cx, place, Evidence::Metadata);
+            if !cx.objects.get(place).is_some_and(is_later) {
+                remove(cx, request, place, Evidence::Metadata);
             }
         }
     }
-    objects.refused.clear(namespace);
-    objects.custom.0.clear(namespace);
+    cx.objects.refused.clear(namespace);
+    cx.objects.custom.0.clear(namespace);
 }
 
 /// Removes every object of a cluster that is no more.
-pub(crate) fn end_cluster(
-    env: &Environment,
-    objects: &mut Objects,
-    cause: &Cause<'_>,
-    observer: &mut dyn Observer,
-    deletions: &mut Deletions,
-) {
+pub(crate) fn end_cluster(cx: &mut ObjectContext<'_>, cause: &Cause<'_>) {
     let position = Position { time: cause.time, version: None };
     let end = End { cause, position, evidence: Evidence::Metadata, reason: Some(Reason::Retired), implied: false };
-    for kind in Kind::ALL.into_iter().rev() {
-        for (namespace, name) in &objects.names(kind, None) {
-            end.apply(env, objects, observer, deletions, Place { kind, namespace, name });
+    for kind in Kind::iter().rev() {
+        for (namespace, name) in &cx.objects.names(kind, None) {
+            end.apply(cx, Place { kind, namespace, name });
         }
     }
-    objects.custom.0.expire(Micros::MAX);
-    record_deletion(deletions, observer, Deletion::of("", "", "", position, cause));
+    cx.objects.custom.0.expire(Micros::MAX);
+    cx.record(Deletion::of("", "", "", position, cause));
 }

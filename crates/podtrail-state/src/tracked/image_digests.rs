@@ -4,13 +4,12 @@ use podtrail_audit::Needle;
 use podtrail_kube::{FieldError, Labels};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::objects::Objects;
+use super::context::ObjectContext;
 use super::report::Report;
-use crate::context::RequestContext;
-use crate::environment::Environment;
 use crate::json;
 use crate::object::Place;
-use crate::observation::{Change, Evidence};
+use crate::observation::Change;
+use crate::request::Request;
 
 const STATUS_LISTS: [&str; 3] = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"];
 
@@ -26,14 +25,12 @@ fn image_ids(mut status: &str) -> impl Iterator<Item = &str> {
 
 /// Reports the digests that a status update or a snapshot shows of a pod for the first time.
 pub(super) fn report_new_digests(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
+    cx: &mut ObjectContext<'_>,
+    request: &Request<'_>,
     place: Place<'_>,
 ) -> Result<(), FieldError> {
-    let request = cx.request;
     let Some(body) = request.response().or(request.event.request.as_ref()) else { return Ok(()) };
-    let (Some(status), Some(pod)) = (body.members()?.status, objects.get(place)) else { return Ok(()) };
+    let (Some(status), Some(pod)) = (body.members()?.status, cx.objects.get(place)) else { return Ok(()) };
     let is_new = |id: &&str| !pod.image_ids.contains(&xxh3_64(id.as_bytes()));
     let new = Vec::from_iter(image_ids(status).filter(is_new));
     let Some(template) = pod.content.template.as_ref().filter(|_| !new.is_empty()) else { return Ok(()) };
@@ -48,13 +45,12 @@ pub(super) fn report_new_digests(
             // A runtime puts the repository, or a scheme of its own, before the digest.
             Some((outline.image_of(container["name"].as_str()?)?, id.rsplit(['@', '/']).next()?))
         }));
-    let Some(mut pod) = objects.take(place) else { return Ok(()) };
+    let Some(mut pod) = cx.objects.take(place) else { return Ok(()) };
     pod.image_ids.extend(new.iter().map(|id| xxh3_64(id.as_bytes())));
     if !digests.is_empty() {
-        let evidence = if request.from_snapshot { Evidence::Snapshot } else { Evidence::Stored };
-        let report = Report { image_digests: Some(&digests), ..Report::new(&request.cause, Change::Started, evidence) };
-        report.send(env, objects, cx.observer, place, &mut pod);
+        let started = Report::new(&request.cause, Change::Started, request.response_evidence());
+        Report { image_digests: Some(&digests), ..started }.send(cx, place, &mut pod);
     }
-    objects.put(place, pod);
+    cx.objects.put(place, pod);
     Ok(())
 }

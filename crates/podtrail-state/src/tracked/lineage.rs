@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use podtrail_kube::Labels;
+use strum::IntoEnumIterator;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::context::ObjectContext;
 use super::custom::Made;
 use super::objects::Objects;
-use crate::environment::Environment;
 use crate::kind::Kind;
 use crate::metadata::chosen;
 use crate::object::{Content, Lineage, Place, Template, Tracked};
@@ -49,7 +50,7 @@ pub(crate) fn workload_labels<'a>(
     mut content: &'a Content,
 ) -> Option<Cow<'a, Labels>> {
     // Owners can form a circle.
-    for _ in Kind::ALL {
+    for _ in Kind::iter() {
         let owner = content.metadata.controller();
         if let Some((owner, kind)) = owner.and_then(|owner| Some((owner, owner.tracked_kind()?))) {
             content = &objects.get(Place { kind, namespace, name: &owner.name })?.content;
@@ -108,29 +109,28 @@ pub(super) fn has_running_sibling(objects: &Objects, place: Place<'_>, content: 
 /// `author` counts unless the object has its template from an owner. An `adopted` object may be older than its
 /// owner's present template.
 pub(super) fn lineage(
-    env: &Environment,
-    objects: &Objects,
+    cx: &ObjectContext<'_>,
     request: &Request<'_>,
     place: Place<'_>,
     content: &Content,
     author: &str,
     adopted: bool,
 ) -> Lineage {
-    let (workload_kind, workload_name) = workload(objects, place, content);
+    let (workload_kind, workload_name) = workload(cx.objects, place, content);
     let own = |template: &Template| {
         let [labels, annotations] =
             [&template.labels, &template.annotations].map(|pairs| Vec::from_iter(chosen(pairs)));
-        let workload = (&env.settings.name, place.namespace, workload_kind, workload_name);
+        let workload = (&cx.env.settings.name, place.namespace, workload_kind, workload_name);
         xxh3_128(&serde_json::to_vec(&(workload, template.spec.id(), labels, annotations)).unwrap_or_default())
     };
     let own = || content.template.as_ref().map(own);
     let made = made(place, content).filter(|_| author == request.event.user);
-    let of_operator = made.and_then(|made| objects.custom.author(env, request, made));
+    let of_operator = made.and_then(|made| cx.objects.custom.author(cx.env, request, made));
     let is_owned = content.metadata.controller().is_some();
-    let (template_id, author) = match (place.kind, objects.owner_of(place.namespace, content)) {
+    let (template_id, author) = match (place.kind, cx.objects.owner_of(place.namespace, content)) {
         // A copy of a pod's manifest still names its owner.
         (Kind::Pod, _) if !is_owned || (!adopted && request.is_by_kubectl()) => (None, author),
-        (Kind::Pod, Some(parent)) => template_of(env, objects, parent, content, adopted),
+        (Kind::Pod, Some(parent)) => template_of(cx, parent, content, adopted),
         (Kind::Pod, None) => (None, of_operator.unwrap_or_default()),
         (kind, parent) if content.is_derived(kind) => {
             // Whoever runs a CronJob by hand sends the Job's template, and may have changed it.
@@ -149,7 +149,7 @@ pub(super) fn lineage(
         workload_kind: workload_kind.into(),
         workload_name: workload_name.into(),
         author: author.into(),
-        owner_is_replaced: owner_is_replaced(objects, place, content),
+        owner_is_replaced: owner_is_replaced(cx.objects, place, content),
         template_id,
         ..Lineage::default()
     }
@@ -182,8 +182,7 @@ pub(super) fn relinked(objects: &Objects, place: Place<'_>, object: &Tracked) ->
 
 /// The template that `parent` made a pod from, and its author.
 fn template_of<'a>(
-    env: &Environment,
-    objects: &'a Objects,
+    cx: &'a ObjectContext<'_>,
     (place, parent): (Place<'_>, &'a Tracked),
     pod: &Content,
     adopted: bool,
@@ -192,27 +191,27 @@ fn template_of<'a>(
     if let Some((_, id, author)) = parent.lineage.revisions.iter().find(|(known, ..)| Some(&**known) == hash) {
         return (*id, author);
     }
-    let may_have_changed = adopted || env.is_ahead(parent.written);
+    let may_have_changed = adopted || cx.env.is_ahead(parent.written);
     if may_have_changed && matches!(place.kind, Kind::StatefulSet | Kind::DaemonSet | Kind::ReplicationController) {
         return (None, "");
     }
     // A rollback revives an old ReplicaSet, and whoever rolled back is then the author.
     let id = parent.lineage.template_id;
-    let top = objects.owner_of(place.namespace, &parent.content).map(|(_, top)| top);
+    let top = cx.objects.owner_of(place.namespace, &parent.content).map(|(_, top)| top);
     let is_source = |top: &&Tracked| place.kind == Kind::ReplicaSet && top.lineage.template_id == id;
     (id, &top.filter(is_source).unwrap_or(parent).lineage.author)
 }
 
 /// Remembers which template a StatefulSet's new pod stands for.
-pub(super) fn note_revision_hash(env: &Environment, objects: &mut Objects, place: Place<'_>, pod: &Tracked) {
+pub(super) fn note_revision_hash(cx: &mut ObjectContext<'_>, place: Place<'_>, pod: &Tracked) {
     let Some(hash) = pod.content.metadata.labels.get(REVISION_HASH).filter(|_| place.kind == Kind::Pod) else {
         return;
     };
-    let Some((owner, parent)) = objects.owner_of(place.namespace, &pod.content) else { return };
+    let Some((owner, parent)) = cx.objects.owner_of(place.namespace, &pod.content) else { return };
     if owner.kind == Kind::StatefulSet
-        && !env.is_ahead(parent.written)
+        && !cx.env.is_ahead(parent.written)
         && parent.lineage.revisions.iter().all(|(known, ..)| known != hash)
-        && let Some(parent) = objects.get_mut(owner)
+        && let Some(parent) = cx.objects.get_mut(owner)
     {
         parent.lineage.revisions.truncate(REVISIONS_KEPT - 1);
         parent.lineage.revisions.insert(0, (hash.into(), pod.lineage.template_id, pod.lineage.author.clone()));

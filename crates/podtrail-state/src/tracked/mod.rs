@@ -8,6 +8,7 @@ mod draft;
 mod rebuild;
 
 // What is kept, and what is told of it.
+mod context;
 mod custom;
 mod lineage;
 mod objects;
@@ -27,6 +28,7 @@ mod revise;
 mod delete;
 mod writes;
 
+pub(crate) use context::ObjectContext;
 pub(crate) use end::{end_cluster, end_namespace};
 pub(crate) use lineage::workload_labels;
 pub(crate) use objects::{Objects, Pass};

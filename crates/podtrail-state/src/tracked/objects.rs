@@ -1,18 +1,16 @@
 //! The tables of pods and workloads.
 
 use compact_str::CompactString;
-use podtrail_audit::{Micros, Verb};
+use podtrail_audit::Micros;
 use serde::{Deserialize, Serialize};
 
 use super::custom::CustomResources;
-use super::draft::Drafter;
 use crate::deletions::Deletion;
-use crate::environment::Environment;
 use crate::kind::Kind;
 use crate::metadata::Owner;
-use crate::object::{Completeness, Content, Place, Tracked};
+use crate::object::{Content, Place, Tracked};
 use crate::reported::Reported;
-use crate::request::{Cause, Request};
+use crate::request::Cause;
 use crate::schedule::Schedule;
 use crate::table::Table;
 
@@ -109,27 +107,6 @@ impl Objects {
     pub(super) fn named_by<'a>(&self, namespace: &'a str, owner: &'a Owner) -> Option<(Place<'a>, &Tracked)> {
         let place = Place { kind: owner.tracked_kind()?, namespace, name: &owner.name };
         Some((place, self.get(place).filter(|parent| !parent.content.is_other_than(&owner.uid))?))
-    }
-
-    pub(super) fn drafter<'a>(
-        &'a self,
-        env: &'a Environment,
-        request: &'a Request<'a>,
-        place: Place<'a>,
-    ) -> Drafter<'a> {
-        Drafter { env, request, place, known: self.get(place).filter(|_| !request.creates()) }
-    }
-
-    /// Whether the whole object in a status update or a delete would tell state something that it lacks.
-    pub(crate) fn could_learn_from(&self, env: &Environment, request: &Request<'_>, kind: Kind) -> bool {
-        self.get(Place { kind, namespace: request.namespace(), name: request.name() }).is_none_or(|known| {
-            known.content.is_unsure()
-                || known.content.completeness == Completeness::Partial
-                || env.has_gap_after(known.written)
-                || request.position.time < known.born
-                || request.is_about(&known.content.uid) == Some(false)
-                || (request.event.verb != Verb::Delete && request.generation() > known.content.generation)
-        })
     }
 
     /// When the next object is to be taken back or ended.

@@ -8,14 +8,12 @@ use compact_str::format_compact;
 use podtrail_audit::{MINUTE, Micros, SECOND, Verb};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::context::ObjectContext;
 use super::draft::Draft;
 use super::end::End;
-use super::objects::Objects;
-use crate::context::RequestContext;
-use crate::deletions::{Deletion, Deletions, Life, Sighting};
-use crate::environment::Environment;
+use crate::deletions::{Deletion, Life, Sighting};
 use crate::object::{Place, Superseded, Tracked};
-use crate::observation::{Evidence, Observer, Reason};
+use crate::observation::{Evidence, Reason};
 use crate::request::{Cause, Position, Request};
 
 /// No pod is created, started, deleted by a request that the log lacks, and stopped again within this time.
@@ -49,45 +47,35 @@ fn is_newer(known: &Tracked, request: &Request<'_>, ended: &[Deletion]) -> bool 
 }
 
 /// Makes the object at `place` one that the request is not older than.
-pub(super) fn set_aside_newer(env: &Environment, objects: &mut Objects, cx: &mut RequestContext<'_>, place: Place<'_>) {
-    let request = cx.request;
-    let is_ahead = |known: &Tracked, deletions: &Deletions| {
-        is_newer(known, request, deletions.recent_of(place.kind.name(), place.namespace, place.name))
+pub(super) fn set_aside_newer(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>) {
+    let is_ahead = |cx: &ObjectContext<'_>, known: &Tracked| {
+        is_newer(known, request, cx.deletions.recent_of(place.kind.name(), place.namespace, place.name))
     };
-    let is_overtaken =
-        |objects: &Objects, deletions: &Deletions| objects.get(place).is_some_and(|it| is_ahead(it, deletions));
-    if objects.newer(place).is_some_and(|newer| !is_ahead(newer, cx.deletions) || is_overtaken(objects, cx.deletions))
-        && let Some(newer) = objects.newer.remove(place.namespace, &place.key())
+    let is_overtaken = |cx: &ObjectContext<'_>| cx.objects.get(place).is_some_and(|it| is_ahead(cx, it));
+    if cx.objects.newer(place).is_some_and(|newer| !is_ahead(cx, newer) || is_overtaken(cx))
+        && let Some(newer) = cx.objects.newer.remove(place.namespace, &place.key())
     {
-        take_back(env, objects, cx.observer, cx.deletions, place, newer);
+        take_back(cx, place, newer);
     }
-    if is_overtaken(objects, cx.deletions)
-        && let Some(newer) = objects.take(place)
+    if is_overtaken(cx)
+        && let Some(newer) = cx.objects.take(place)
     {
-        objects.newer.insert(place.namespace, &place.key(), newer.written, newer);
+        cx.objects.newer.insert(place.namespace, &place.key(), newer.written, newer);
     }
 }
 
 /// A new entry for an object that a write shows. If its later life is known, the entry continues that.
 pub(super) fn new_entry(
-    objects: &mut Objects,
-    cx: &RequestContext<'_>,
+    cx: &mut ObjectContext<'_>,
+    request: &Request<'_>,
     place: Place<'_>,
     draft: &Draft,
 ) -> Box<Tracked> {
-    let (request, content, position) = (cx.request, &draft.content, cx.request.position);
+    let (content, position) = (&draft.content, request.position);
     let labels = content.template.as_ref().map(|_| &content.metadata.labels);
-    let seen = Sighting {
-        kind: place.kind.name(),
-        namespace: place.namespace,
-        name: place.name,
-        uid: &content.uid,
-        labels,
-        position,
-        received: request.event.received,
-    };
+    let seen = Sighting { uid: &content.uid, labels, ..request.sighting(place.kind.name(), place.name) };
     let deletion = cx.deletions.ending(&seen);
-    let newer = objects.newer(place);
+    let newer = cx.objects.newer(place);
     let lives = [
         deletion.and_then(|deletion| Some((deletion.life?, &deletion.uid, Some(deletion.time())))),
         newer.and_then(|it| Some((Life { id: it.id?, born: it.born, adopted: it.adopted }, &it.content.uid, None))),
@@ -107,7 +95,7 @@ pub(super) fn new_entry(
     let deletion = deletion.filter(|_| !is_live);
     if let Some(deletion) = deletion {
         let key = format_compact!("{}/{id:x}", place.key());
-        objects.endings.insert(place.namespace, &key, deletion.time(), (id, deletion.clone()));
+        cx.objects.endings.insert(place.namespace, &key, deletion.time(), (id, deletion.clone()));
     }
     // An eviction's response does not show the pod, so a pod that is older than the log is met only after that.
     let asked_for_it = |asked: &&Deletion| {
@@ -127,44 +115,31 @@ pub(super) fn new_entry(
 }
 
 /// Takes back and ends the objects that are due by `now`.
-pub(crate) fn catch_up(
-    env: &Environment,
-    objects: &mut Objects,
-    now: Micros,
-    observer: &mut dyn Observer,
-    deletions: &mut Deletions,
-) {
-    while let Some(time) = objects.next_due().filter(|time| *time <= now) {
-        if objects.newer.next() == Some(time) {
-            let Some(due) = objects.newer.pop(time) else { break };
+pub(crate) fn catch_up(cx: &mut ObjectContext<'_>, now: Micros) {
+    while let Some(time) = cx.objects.next_due().filter(|time| *time <= now) {
+        if cx.objects.newer.next() == Some(time) {
+            let Some(due) = cx.objects.newer.pop(time) else { break };
             let Some(place) = Place::of_key(&due.scope, &due.name) else { continue };
-            take_back(env, objects, observer, deletions, place, due.value);
-        } else if let Some(due) = objects.endings.pop(time)
+            take_back(cx, place, due.value);
+        } else if let Some(due) = cx.objects.endings.pop(time)
             && let Some(place) = Place::of_key(&due.scope, &due.name)
         {
             let (id, deletion) = due.value;
             // The object may have been set aside for a write that is older still.
-            if objects.newer(place).is_some_and(|newer| newer.id == Some(id))
-                && let Some(newer) = objects.newer.remove(place.namespace, &place.key())
+            if cx.objects.newer(place).is_some_and(|newer| newer.id == Some(id))
+                && let Some(newer) = cx.objects.newer.remove(place.namespace, &place.key())
             {
-                take_back(env, objects, observer, deletions, place, newer);
+                take_back(cx, place, newer);
             }
-            if objects.get(place).is_some_and(|known| known.id == Some(id)) {
-                end_as(env, objects, observer, deletions, place, &deletion);
+            if cx.objects.get(place).is_some_and(|known| known.id == Some(id)) {
+                end_as(cx, place, &deletion);
             }
         }
     }
 }
 
-fn take_back(
-    env: &Environment,
-    objects: &mut Objects,
-    observer: &mut dyn Observer,
-    deletions: &mut Deletions,
-    place: Place<'_>,
-    mut newer: Box<Tracked>,
-) {
-    match objects.get(place) {
+fn take_back(cx: &mut ObjectContext<'_>, place: Place<'_>, mut newer: Box<Tracked>) {
+    match cx.objects.get(place) {
         Some(earlier) if earlier.id == newer.id => {
             newer.lineage.learn_from(&earlier.lineage);
             (newer.born, newer.adopted) = (newer.born.min(earlier.born), newer.adopted && earlier.adopted);
@@ -172,23 +147,16 @@ fn take_back(
         // The log lacks the end of the name's last holder.
         Some(_) => {
             let position = Position { time: newer.born, version: None };
-            end_as(env, objects, observer, deletions, place, &Deletion { position, ..Deletion::default() });
+            end_as(cx, place, &Deletion { position, ..Deletion::default() });
         }
         None => {}
     }
-    objects.put(place, newer);
+    cx.objects.put(place, newer);
 }
 
 /// Ends an object by a deletion that was applied before the object was known.
-fn end_as(
-    env: &Environment,
-    objects: &mut Objects,
-    observer: &mut dyn Observer,
-    deletions: &mut Deletions,
-    place: Place<'_>,
-    deletion: &Deletion,
-) {
-    let unknown = Cause::internal("deletion", &env.settings.name, deletion.time());
+fn end_as(cx: &mut ObjectContext<'_>, place: Place<'_>, deletion: &Deletion) {
+    let unknown = Cause::internal("deletion", &cx.env.settings.name, deletion.time());
     let is_retired = deletion.cause.is_some() && deletion.namespace.is_empty() && deletion.kind.is_empty();
     let is_missed = deletion.implied || deletion.cause.is_none();
     let end = End {
@@ -198,5 +166,5 @@ fn end_as(
         reason: is_retired.then_some(Reason::Retired).or(is_missed.then_some(Reason::Missed)),
         implied: is_missed,
     };
-    end.apply(env, objects, observer, deletions, place);
+    end.apply(cx, place);
 }

@@ -2,46 +2,42 @@
 
 use podtrail_audit::Micros;
 
+use super::context::ObjectContext;
 use super::draft::Draft;
 use super::lineage::lineage;
-use super::objects::Objects;
 use super::report::Report;
-use crate::context::RequestContext;
-use crate::environment::Environment;
 use crate::json;
 use crate::object::{Content, Place, Tracked};
 use crate::observation::{Change, Evidence};
+use crate::request::Request;
 use crate::spec::Spec;
 
 /// Reports the pod as it was, in the cluster as it is now. Whatever is new after the edit then came with the edit.
 pub(super) fn report_before_edit(
-    env: &Environment,
-    objects: &Objects,
-    cx: &mut RequestContext<'_>,
+    cx: &mut ObjectContext<'_>,
+    request: &Request<'_>,
     place: Place<'_>,
     pod: &mut Tracked,
 ) {
-    let [then, now] = [pod.born, Micros::MAX].map(|time| env.namespaces.metadata_at(place.namespace, time));
-    let report = Report { is_unchanged: then == now, ..Report::again(&cx.request.cause, place.kind, &pod.content) };
-    report.send(env, objects, cx.observer, place, pod);
+    let [then, now] = [pod.born, Micros::MAX].map(|time| cx.env.namespaces.metadata_at(place.namespace, time));
+    let report = Report { is_unchanged: then == now, ..Report::again(&request.cause, place.kind, &pod.content) };
+    report.send(cx, place, pod);
 }
 
 /// If a pod is first met in the response to `kubectl debug`, observes it as it was before that.
 pub(super) fn observe_before_debugging(
-    env: &Environment,
-    objects: &Objects,
-    cx: &mut RequestContext<'_>,
+    cx: &mut ObjectContext<'_>,
+    request: &Request<'_>,
     place: Place<'_>,
     pod: &mut Tracked,
     draft: &Draft,
 ) {
-    let request = cx.request;
     let debugs = request.event.object.subresource == "ephemeralcontainers" && draft.evidence == Evidence::Stored;
     let Some(content) = debugs.then(|| without_last_debug_container(&draft.content)).flatten() else { return };
-    pod.lineage.update(lineage(env, objects, request, place, &content, "", true), true);
+    pod.lineage.update(lineage(cx, request, place, &content, "", true), true);
     (pod.content, pod.written) = (content, request.position.time);
     if pod.superseded.is_none() {
-        Report::new(&request.cause, Change::Observed, draft.evidence).send(env, objects, cx.observer, place, pod);
+        Report::new(&request.cause, Change::Observed, draft.evidence).send(cx, place, pod);
     }
 }
 

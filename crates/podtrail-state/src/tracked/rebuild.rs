@@ -134,7 +134,7 @@ impl Drafter<'_> {
         let fresh = self.known.is_some_and(|known| !known.adopted);
         let unhooked = !Webhooks::read(request.annotations()).changed_anything();
         // Most patches scale, label or finalize, and the PodSpec need not be unpacked for them.
-        let outside = unhooked && patch.avoids(if kind == Kind::Pod { kind.spec() } else { kind.template() });
+        let outside = unhooked && patch.avoids(kind.pod());
         let manifest = Manifest::of_tracked(self.place, &kept.content);
         let text = if outside { manifest.with_spec(None) } else { manifest.text() };
         let before = text.tree();

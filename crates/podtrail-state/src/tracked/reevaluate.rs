@@ -1,14 +1,16 @@
 //! Judging live objects again, because the cluster around them, what is known of it or the rules have changed.
 
 use podtrail_audit::{MINUTE, Micros, SECOND};
+use strum::IntoEnumIterator;
 
+use super::context::ObjectContext;
 use super::lineage::relinked;
 use super::objects::{Objects, Pass, PutOff};
 use super::report::Report;
 use crate::environment::Environment;
 use crate::kind::Kind;
 use crate::object::{Place, Tracked};
-use crate::observation::{Observer, Reason, Uncertainty};
+use crate::observation::{Reason, Uncertainty};
 use crate::request::Cause;
 
 /// How long a pass over owner chains waits for more links to be shown.
@@ -30,24 +32,19 @@ pub(crate) enum Selected {
 }
 
 /// Judges objects of one namespace, or of all, against the cluster as it now is.
-pub(crate) fn reevaluate(
-    env: &Environment,
-    objects: &mut Objects,
-    only: Option<&str>,
-    selected: Selected,
-    cause: &Cause<'_>,
-    observer: &mut dyn Observer,
-) {
+pub(crate) fn reevaluate(cx: &mut ObjectContext<'_>, only: Option<&str>, selected: Selected, cause: &Cause<'_>) {
     let is_recheck = selected == Selected::Recheck;
-    for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Pod || selected != Selected::Templates) {
-        for (namespace, name) in &objects.names(kind, only) {
+    for kind in Kind::iter().filter(|kind| *kind != Kind::Pod || selected != Selected::Templates) {
+        for (namespace, name) in &cx.objects.names(kind, only) {
             let place = Place { kind, namespace, name };
-            let is_open = is_recheck || env.namespaces.phase(namespace).is_none();
-            let Some(known) = objects.get(place).filter(|known| is_open && is_current(env, known)) else { continue };
+            let is_open = is_recheck || cx.env.namespaces.phase(namespace).is_none();
+            let Some(known) = cx.objects.get(place).filter(|known| is_open && is_current(cx.env, known)) else {
+                continue;
+            };
             // A pass that leaves the pods out must not take their templates to another workload without them.
             let may_relink = !is_recheck && selected != Selected::Templates;
-            let lineage = may_relink.then(|| relinked(objects, place, known)).flatten();
-            let lacks_status = selected == Selected::WithoutStatus && may_have_finished(objects, place, known);
+            let lineage = may_relink.then(|| relinked(cx.objects, place, known)).flatten();
+            let lacks_status = selected == Selected::WithoutStatus && may_have_finished(cx.objects, place, known);
             let is_selected =
                 known.is_judged(kind) && !matches!(selected, Selected::Relinked | Selected::WithoutStatus);
             if !is_selected && !lacks_status && lineage.is_none() {
@@ -64,10 +61,9 @@ pub(crate) fn reevaluate(
                 _ => (standing(known) != standing(&object)).then_some(Reason::OwnerChanged),
             };
             let report = Report { reason, ..Report::again(cause, kind, &object.content) };
-            let is_recorded =
-                (is_selected || reason.is_some()) && report.send(env, objects, observer, place, &mut object);
+            let is_recorded = (is_selected || reason.is_some()) && report.send(cx, place, &mut object);
             if is_recorded || is_relinked {
-                objects.put(place, Box::new(object));
+                cx.objects.put(place, Box::new(object));
             }
         }
     }
@@ -90,18 +86,18 @@ fn may_have_finished(objects: &Objects, place: Place<'_>, pod: &Tracked) -> bool
 }
 
 /// Makes the next pass that was put off, dated at the clock's time.
-pub(crate) fn make_next_pass(env: &Environment, objects: &mut Objects, time: Micros, observer: &mut dyn Observer) {
-    let Some(due) = objects.put_off.pop(Micros::MAX) else { return };
+pub(crate) fn make_next_pass(cx: &mut ObjectContext<'_>, time: Micros) {
+    let Some(due) = cx.objects.put_off.pop(Micros::MAX) else { return };
     let PutOff { pass, key, events, .. } = due.value;
     let selected = match pass {
         Pass::Owners => Selected::Relinked,
         Pass::OlderLog => Selected::TemplatesAndPods,
-        Pass::PodStatus if env.server.lacks_pod_status() => {
-            (0..events).for_each(|_| observer.uncertain(Uncertainty::NoStatus));
+        Pass::PodStatus if cx.env.server.lacks_pod_status() => {
+            (0..events).for_each(|_| cx.observer.uncertain(Uncertainty::NoStatus));
             Selected::WithoutStatus
         }
         Pass::PodStatus => return,
     };
-    let cause = Cause::internal(&format!("{} {key:x}", due.name), &env.settings.name, time);
-    reevaluate(env, objects, Some(&*due.scope).filter(|namespace| !namespace.is_empty()), selected, &cause, observer);
+    let cause = Cause::internal(&format!("{} {key:x}", due.name), &cx.env.settings.name, time);
+    reevaluate(cx, Some(&*due.scope).filter(|namespace| !namespace.is_empty()), selected, &cause);
 }

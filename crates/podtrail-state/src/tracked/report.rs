@@ -5,15 +5,15 @@ use std::sync::Arc;
 use podtrail_kube::Labels;
 use podtrail_kube::admission::{Mutation, Operation};
 
+use super::context::ObjectContext;
 use super::draft::Draft;
 use super::lineage::workload_labels;
-use super::objects::Objects;
 use crate::environment::Environment;
 use crate::forecast::{Forecast, Submission};
 use crate::kind::Kind;
 use crate::manifest::Manifest;
 use crate::object::{Completeness, Content, Doubt, Place, Template, Tracked};
-use crate::observation::{Change, Evidence, Fact, Object, Observation, Observer, Pod, Reason, Revision, Uncertainty};
+use crate::observation::{Change, Evidence, Fact, Object, Observation, Pod, Reason, Revision, Uncertainty};
 use crate::request::{Cause, Outcome, Request};
 use crate::spec::{Spec, SpecText};
 
@@ -81,21 +81,14 @@ impl<'a> Report<'a> {
     }
 
     /// Tells the observer of `object`, and returns whether the observer recorded a revision of it.
-    pub(super) fn send(
-        self,
-        env: &Environment,
-        objects: &Objects,
-        observer: &mut dyn Observer,
-        place: Place<'_>,
-        object: &mut Tracked,
-    ) -> bool {
+    pub(super) fn send(self, cx: &mut ObjectContext<'_>, place: Place<'_>, object: &mut Tracked) -> bool {
         if place.kind == Kind::Pod {
-            note_nodes(env, object);
+            note_nodes(cx.env, object);
         }
         let mut reported = std::mem::take(&mut object.reported);
         let sequence = object.sequence + u32::from(object.superseded.is_none());
         let template = object.content.template.as_ref().filter(|_| self.shown == Shown::Whole);
-        let forecast_of = |template, spec| forecast(env, place, &object.content, template, spec, self.cause.outcome);
+        let forecast_of = |template, spec| forecast(cx.env, place, &object.content, template, spec, self.cause.outcome);
         let made = self.draft.and_then(|draft| draft.forecast.clone());
         let likely = template.and_then(|template| made.or_else(|| forecast_of(template, &template.spec)));
         let as_merge_patch = template.and_then(|template| forecast_of(template, template.as_merge_patch()?));
@@ -106,9 +99,9 @@ impl<'a> Report<'a> {
         let is_placed = self.change == Some(Change::Scheduled) || self.shown == Shown::Whole;
         let host = object.host.as_deref().zip(content.template.as_ref().filter(|_| is_placed));
         let host = host.map(|(info, template)| (info, template.spec.outline()));
-        let is_stale = self.draft.is_none() && env.has_gap_after(object.written);
+        let is_stale = self.draft.is_none() && cx.env.has_gap_after(object.written);
         let previous = self.previous.filter(|old| old.template.is_some() && self.request.is_some_and(Request::edits));
-        let workload_labels = workload_labels(objects, place.namespace, content);
+        let workload_labels = workload_labels(cx.objects, place.namespace, content);
         let mut seen = Observation {
             evidence: match self.evidence {
                 Evidence::Stored | Evidence::Reconstructed if !is_pod && self.shown == Shown::Whole => {
@@ -140,7 +133,7 @@ impl<'a> Report<'a> {
             is_unchanged: self.is_unchanged,
             written: judged.map(|_| Manifest::of_tracked(place, content).only_if(!is_stale)),
             previous: previous.map(|old| Manifest::of_tracked(place, old)),
-            ..env.observation(self.cause, self.request, identity(place, object, workload_labels.as_deref()))
+            ..cx.env.observation(self.cause, self.request, identity(place, object, workload_labels.as_deref()))
         };
         if object.is_judged(place.kind) {
             seen.metadata = Some(&content.metadata).filter(|_| self.shown != Shown::Identity);
@@ -156,15 +149,15 @@ impl<'a> Report<'a> {
                 annotations: if is_pod { &content.metadata.annotations } else { &template.annotations },
                 supplied: if is_pod { &template.supplied } else { &forecast.supplied },
                 dropped_resources: template.asked_pod_level && !template.spec.has_pod_level_resources(),
-                volumes: env.csi_volumes(place.namespace, &forecast.outline),
-                namespace: env.namespaces.metadata_at(place.namespace, admitted_at),
-                fleet: object.fleet.as_ref().unwrap_or(&env.nodes.fleet),
+                volumes: cx.env.csi_volumes(place.namespace, &forecast.outline),
+                namespace: cx.env.namespaces.metadata_at(place.namespace, admitted_at),
+                fleet: object.fleet.as_ref().unwrap_or(&cx.env.nodes.fleet),
             });
             if judged.is_some_and(|(_, forecast)| !forecast.complete) && self.change != Some(Change::Reevaluated) {
-                observer.uncertain(Uncertainty::LimitRanges);
+                cx.observer.uncertain(Uncertainty::LimitRanges);
             }
         }
-        let is_recorded = observer.observe(&seen, &mut reported);
+        let is_recorded = cx.observer.observe(&seen, &mut reported);
         object.reported = reported;
         if is_recorded {
             object.sequence = sequence;

@@ -4,6 +4,7 @@ use compact_str::format_compact;
 use podtrail_audit::HOUR;
 
 use super::compare::{Difference, Step, accounted_generation};
+use super::context::ObjectContext;
 use super::draft::Draft;
 use super::end::{remove, replace};
 use super::lineage::{has_running_sibling, lineage, made, note_revision_hash, siblings};
@@ -13,29 +14,20 @@ use super::pod_edits::{observe_before_debugging, report_before_edit};
 use super::pod_steps::{bind_waiting, finish};
 use super::reevaluate::OWNERS_WAIT;
 use super::report::{Report, Shown};
-use crate::context::RequestContext;
-use crate::environment::Environment;
 use crate::kind::Kind;
 use crate::object::{Place, Tracked};
 use crate::observation::{Change, Evidence, Reason, Uncertainty};
 use crate::request::Request;
 
 /// A write that stored nothing is judged if it would have changed something.
-pub(super) fn judge_attempt(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    place: Place<'_>,
-    mut draft: Draft,
-) {
-    let request = cx.request;
+pub(super) fn judge_attempt(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>, mut draft: Draft) {
     if draft.evidence == Evidence::Metadata {
         return;
     }
     let place = Place { name: &draft.name.clone(), ..place };
-    let known = objects.get(place).filter(|_| !draft.creates);
+    let known = cx.objects.get(place).filter(|_| !draft.creates);
     let changes = known.is_none_or(|known| Difference::of(request, place.kind, &known.content, &draft).any());
-    let mut object = unstored(env, objects, request, place, &mut draft);
+    let mut object = unstored(cx, request, place, &mut draft);
     object.id = known.and_then(|known| known.id);
     // An edit is its sender's, whoever wrote the template.
     let editor =
@@ -48,100 +40,87 @@ pub(super) fn judge_attempt(
         let template = object.lineage.template_id.or(object.content.template.as_ref().map(|it| it.spec.id()));
         format_compact!("{}/{}/{}/{:x}", owner.kind, owner.name, owner.uid, template.unwrap_or_default())
     });
-    if let Some(reported) = retry.as_ref().and_then(|key| objects.refused.get(place.namespace, key)) {
+    if let Some(reported) = retry.as_ref().and_then(|key| cx.objects.refused.get(place.namespace, key)) {
         object.reported.clone_from(reported);
     }
-    let previous = known.map(|known| &known.content);
+    let previous = known.map(|known| known.content.clone());
     let shown = if changes { Shown::Whole } else { Shown::Metadata };
     let report = Report {
-        request: cx.take_request_for(place),
+        request: request.take_for(place),
         shown,
         pod_editor: editor,
-        previous,
+        previous: previous.as_ref(),
         ..Report::of_write(&request.cause, &draft, None)
     };
-    report.send(env, objects, cx.observer, place, &mut object);
+    report.send(cx, place, &mut object);
     if let Some(key) = retry {
         // Controllers back off for 17 minutes at most.
-        objects.refused.insert(place.namespace, &key, request.position.time + HOUR, object.reported);
+        cx.objects.refused.insert(place.namespace, &key, request.position.time + HOUR, object.reported);
     }
 }
 
 /// An object that is judged but does not enter state.
-fn unstored(
-    env: &Environment,
-    objects: &Objects,
-    request: &Request<'_>,
-    place: Place<'_>,
-    draft: &mut Draft,
-) -> Tracked {
+fn unstored(cx: &ObjectContext<'_>, request: &Request<'_>, place: Place<'_>, draft: &mut Draft) -> Tracked {
     let content = std::mem::take(&mut draft.content);
-    let lineage = lineage(env, objects, request, place, &content, draft.author(request), false);
+    let lineage = lineage(cx, request, place, &content, draft.author(request), false);
     Tracked { content, lineage, ..Tracked::default() }
 }
 
 /// Puts what an admitted request made or showed into state.
-pub(super) fn store(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    kind: Kind,
-    mut draft: Draft,
-) {
-    let (request, name) = (cx.request, draft.name.clone());
+pub(super) fn store(cx: &mut ObjectContext<'_>, request: &Request<'_>, kind: Kind, mut draft: Draft) {
+    let name = draft.name.clone();
     let place = Place { kind, namespace: request.namespace(), name: &name };
     draft.uncertainty.into_iter().for_each(|uncertainty| cx.observer.uncertain(uncertainty));
     if name.is_empty() {
         if draft.evidence != Evidence::Metadata {
             cx.observer.uncertain(Uncertainty::Nameless);
         }
-        let mut object = unstored(env, objects, request, place, &mut draft);
+        let mut object = unstored(cx, request, place, &mut draft);
         let created = Report::of_write(&request.cause, &draft, Some(Change::Created));
-        Report { request: cx.take_request_for(place), ..created }.send(env, objects, cx.observer, place, &mut object);
+        Report { request: request.take_for(place), ..created }.send(cx, place, &mut object);
         return;
     }
     if name != request.name() {
-        set_aside_newer(env, objects, cx, place);
+        set_aside_newer(cx, request, place);
     }
-    if objects.get(place).is_some_and(|known| is_another_life(known, &draft)) {
-        replace(env, objects, cx, place);
+    if cx.objects.get(place).is_some_and(|known| is_another_life(known, &draft)) {
+        replace(cx, request, place);
     }
     let is_shown = draft.creates || draft.content.template.is_some();
-    let entry = objects.take(place).or_else(|| is_shown.then(|| new_entry(objects, cx, place, &draft)));
+    let entry = cx.objects.take(place).or_else(|| is_shown.then(|| new_entry(cx, request, place, &draft)));
     // A snapshot has nothing to add to a life that has gone on since.
     let is_outdated = |object: &Tracked| request.from_snapshot && (object.superseded.is_some() || object.deleted_since);
     if let Some(object) = entry.filter(|object| object.content.template.is_some() || !is_outdated(object)) {
-        revise(env, objects, cx, place, object, draft);
+        revise(cx, request, place, object, draft);
     }
 }
 
 fn revise(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
+    cx: &mut ObjectContext<'_>,
+    request: &Request<'_>,
     place: Place<'_>,
     mut object: Box<Tracked>,
     mut draft: Draft,
 ) {
-    let (request, kind) = (cx.request, place.kind);
+    let kind = place.kind;
     if draft.evidence != Evidence::Stored && (request.edits() || draft.creates) {
         draft.content.generation = accounted_generation(request, kind, &object.content, &draft);
     }
     let is_pod = kind == Kind::Pod;
     if is_pod && object.content.template.is_none() {
-        observe_before_debugging(env, objects, cx, place, &mut object, &draft);
+        observe_before_debugging(cx, request, place, &mut object, &draft);
     }
     let Step { mut change, mut reason, author, renews } = Step::of(request, kind, &object, &draft);
     if reason.is_some() && change.is_some() {
         cx.observer.uncertain(Uncertainty::Missed);
     }
-    if change.is_none() && env.has_gap_after(object.written) && confirms_findings(request, &object, &draft) {
+    if change.is_none() && cx.env.has_gap_after(object.written) && confirms_findings(request, &object, &draft) {
         (change, reason) = (Some(Change::Reevaluated), Some(Reason::SeenAgain));
     }
     object.written = object.written.max(request.position.time);
     let is_pod_edit = is_pod && change == Some(Change::Updated) && object.content.template.is_some();
     if is_pod_edit {
-        report_before_edit(env, objects, cx, place, &mut object);
+        report_before_edit(cx, request, place, &mut object);
     }
     let pod_editor = is_pod_edit.then_some(if renews { &*author } else { &*request.event.user });
     let old = std::mem::replace(&mut object.content, std::mem::take(&mut draft.content));
@@ -151,19 +130,19 @@ fn revise(
     let is_pinned = is_pod && !is_new && !draft.creates;
     if old.metadata.controller() != object.content.metadata.controller() || (renews && !is_pinned) {
         let writer = if is_pinned { &object.lineage.author } else { &author };
-        let lineage = lineage(env, objects, request, place, &object.content, writer, !draft.creates);
+        let lineage = lineage(cx, request, place, &object.content, writer, !draft.creates);
         object.lineage.update(lineage, is_pod && !draft.creates);
-        note_lineage(env, objects, request, place, &mut object, change);
+        note_lineage(cx, request, place, &mut object, change);
     }
     if is_pod_edit && renews && (request.edits() || author != object.lineage.author) {
         object.lineage.editor = Some(author.clone());
     }
     object.adopted &= !draft.creates;
     if draft.creates {
-        note_revision_hash(env, objects, place, &object);
+        note_revision_hash(cx, place, &object);
     }
     if kind.is_one_revision() && old.replicas != object.content.replicas {
-        note_scaling(objects, request, place, &mut object, old.replicas);
+        note_scaling(cx.objects, request, place, &mut object, old.replicas);
     }
     // The final phase is a step of its own, after this one.
     let is_silent = is_new && change.is_none();
@@ -173,20 +152,19 @@ fn revise(
         || (!is_silent && (&before.annotations, &before.finalizers) != (&after.annotations, &after.finalizers))
     {
         let written = Report::of_write(&request.cause, &draft, change);
-        let report =
-            Report { request: cx.take_request_for(place), reason, pod_editor, previous: Some(&old), ..written };
-        report.send(env, objects, cx.observer, place, &mut object);
+        let report = Report { request: request.take_for(place), reason, pod_editor, previous: Some(&old), ..written };
+        report.send(cx, place, &mut object);
     }
     let is_gone = object.content.due && object.content.metadata.finalizers.is_empty();
-    objects.put(place, object);
+    cx.objects.put(place, object);
     if is_pod {
-        bind_waiting(env, objects, cx, place);
+        bind_waiting(cx, request, place);
         if let Some(phase) = final_phase {
-            finish(env, objects, cx, place, phase, None);
+            finish(cx, request, place, phase, None);
         }
     }
     if is_gone {
-        remove(env, objects, cx, place, draft.evidence);
+        remove(cx, request, place, draft.evidence);
     }
 }
 
@@ -216,21 +194,20 @@ fn note_scaling(
 
 /// Lets an object's new lineage bear on that of others, and that of its later life on it.
 fn note_lineage(
-    env: &Environment,
-    objects: &mut Objects,
+    cx: &mut ObjectContext<'_>,
     request: &Request<'_>,
     place: Place<'_>,
     object: &mut Tracked,
     change: Option<Change>,
 ) {
     let (user, time) = (&*request.event.user, request.position.time);
-    if let Some(later) = objects.newer(place).filter(|later| later.id == object.id && !request.creates()) {
+    if let Some(later) = cx.objects.newer(place).filter(|later| later.id == object.id && !request.creates()) {
         object.lineage.learn_from(&later.lineage);
     }
     if let Some(made) = made(place, &object.content) {
         let is_written = request.creates() || (request.edits() && change == Some(Change::Updated));
-        let is_operator = is_written && objects.custom.author(env, request, made).is_some();
-        objects.custom.note_made(
+        let is_operator = is_written && cx.objects.custom.author(cx.env, request, made).is_some();
+        cx.objects.custom.note_made(
             made,
             is_operator.then_some(user),
             if is_operator { &object.lineage.author } else { "" },
@@ -243,7 +220,7 @@ fn note_lineage(
         && change == Some(Change::Observed)
         && object.content.metadata.controller().is_some()
     {
-        objects.put_off(Pass::Owners, place.namespace, time + OWNERS_WAIT, &request.cause);
+        cx.objects.put_off(Pass::Owners, place.namespace, time + OWNERS_WAIT, &request.cause);
     }
 }
 

@@ -4,6 +4,7 @@ use podtrail_audit::{Event, Needle, Verb};
 use podtrail_kube::{FieldError, Tree};
 use serde::Deserialize;
 
+use super::context::ObjectContext;
 use super::delete::{delete, delete_collection, observe_delete};
 use super::end::remove;
 use super::image_digests::report_new_digests;
@@ -13,9 +14,7 @@ use super::pod_steps::{finish, regain_status, schedule};
 use super::reevaluate::OWNERS_WAIT;
 use super::revise::{judge_attempt, store};
 use crate::body::PodStatus;
-use crate::context::RequestContext;
 use crate::deletions::KEPT_FOR;
-use crate::environment::Environment;
 use crate::json;
 use crate::kind::Kind;
 use crate::metadata::Header;
@@ -26,78 +25,62 @@ use crate::request::Request;
 
 static FINAL_PHASES: [Needle; 2] = [Needle::new(r#""Succeeded""#), Needle::new(r#""Failed""#)];
 
-pub(crate) fn write(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    kind: Kind,
-) -> Result<(), FieldError> {
-    let (request, event) = (cx.request, cx.request.event);
+pub(crate) fn write(cx: &mut ObjectContext<'_>, request: &Request<'_>, kind: Kind) -> Result<(), FieldError> {
+    let event = request.event;
     let place = Place { kind, namespace: request.namespace(), name: request.name() };
-    set_aside_newer(env, objects, cx, place);
+    set_aside_newer(cx, request, place);
     if event.verb == Verb::Delete && !request.from_snapshot {
-        observe_delete(env, objects, cx, place);
+        observe_delete(cx, request, place);
     }
     match (event.verb, if event.object.resource == "bindings" { "binding" } else { &event.object.subresource }) {
         (Verb::Create | Verb::Update | Verb::Patch, "" | "resize" | "ephemeralcontainers") => {
-            write_spec(env, objects, cx, place)
+            write_spec(cx, request, place)
         }
         _ if !request.is_admitted() => Ok(()),
         (Verb::Delete, "") if request.from_snapshot => {
-            remove(env, objects, cx, place, Evidence::Snapshot);
+            remove(cx, request, place, Evidence::Snapshot);
             Ok(())
         }
-        (Verb::Delete, "") | (Verb::Create, "eviction") => delete(env, objects, cx, place),
-        (Verb::DeleteCollection, "") => delete_collection(env, objects, cx, place),
-        (Verb::Create, "binding") => bind(env, objects, cx, place),
-        (Verb::Update | Verb::Patch, "scale") => scale(env, objects, cx, place),
-        (_, "status") => write_status(env, objects, cx, place),
+        (Verb::Delete, "") | (Verb::Create, "eviction") => delete(cx, request, place),
+        (Verb::DeleteCollection, "") => delete_collection(cx, request, place),
+        (Verb::Create, "binding") => bind(cx, request, place),
+        (Verb::Update | Verb::Patch, "scale") => scale(cx, request, place),
+        (_, "status") => write_status(cx, request, place),
         _ => Ok(()),
     }
 }
 
 /// A request to a custom resource.
-pub(crate) fn write_custom(env: &Environment, objects: &mut Objects, request: &Request<'_>) -> Result<(), FieldError> {
-    if objects.custom.write(env, request)? {
-        objects.put_off(Pass::Owners, request.namespace(), request.position.time + OWNERS_WAIT, &request.cause);
+pub(crate) fn write_custom(cx: &mut ObjectContext<'_>, request: &Request<'_>) -> Result<(), FieldError> {
+    if cx.objects.custom.write(cx.env, request)? {
+        cx.objects.put_off(Pass::Owners, request.namespace(), request.position.time + OWNERS_WAIT, &request.cause);
     }
     Ok(())
 }
 
 /// A create, update or patch.
-fn write_spec(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    place: Place<'_>,
-) -> Result<(), FieldError> {
-    let request = cx.request;
+fn write_spec(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>) -> Result<(), FieldError> {
     if !writes_spec(request.event) && request.barred.is_none() {
         return Ok(());
     }
-    let draft = objects.drafter(env, request, place).draft()?;
+    let draft = cx.drafter(request, place).draft()?;
     if draft.asked_pod_level() && draft.evidence == Evidence::Stored {
         let is_kept = draft.content.template.as_ref().map(|template| template.spec.has_pod_level_resources());
-        env.server.pod_level_gate.set(is_kept);
+        cx.env.server.pod_level_gate.set(is_kept);
     }
     if request.is_admitted() {
-        store(env, objects, cx, place.kind, draft)
+        store(cx, request, place.kind, draft)
     } else {
-        judge_attempt(env, objects, cx, place, draft)
+        judge_attempt(cx, request, place, draft)
     }
     if request.from_snapshot && place.kind == Kind::Pod {
-        report_new_digests(env, objects, cx, place)?;
+        report_new_digests(cx, request, place)?;
     }
     Ok(())
 }
 
-fn scale(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    place: Place<'_>,
-) -> Result<(), FieldError> {
-    let (request, event) = (cx.request, cx.request.event);
+fn scale(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>) -> Result<(), FieldError> {
+    let event = request.event;
     let (text, side) =
         request.response().map_or((event.request.as_ref(), "requestObject"), |text| (Some(text), "responseObject"));
     let body = text.map(|text| json::tree(text)).transpose().map_err(|error| error.within(side))?;
@@ -108,74 +91,67 @@ fn scale(
         // A whole Scale leaves out 0.
         _ => body["spec"]["replicas"].as_i64().or((body["kind"] == "Scale".into()).then_some(0)),
     });
-    let mut draft = objects.drafter(env, request, place).unchanged();
+    let mut draft = cx.drafter(request, place).unchanged();
     if draft.content.template.is_some() {
         (draft.content.replicas, draft.evidence) = (replicas, Evidence::Reconstructed);
         draft.content.resource_version = request.position.version;
-        store(env, objects, cx, place.kind, draft);
+        store(cx, request, place.kind, draft);
         // Without the number, the next body is worth reading.
-        objects.get_mut(place).filter(|_| replicas.is_none()).into_iter().for_each(|it| it.content.generation = None);
+        cx.objects
+            .get_mut(place)
+            .filter(|_| replicas.is_none())
+            .into_iter()
+            .for_each(|it| it.content.generation = None);
     }
     Ok(())
 }
 
-fn bind(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    place: Place<'_>,
-) -> Result<(), FieldError> {
+fn bind(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>) -> Result<(), FieldError> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Body {
         metadata: Header,
         target: Header,
     }
-    let request = cx.request;
     let body = request.event.request.as_deref().map(json::read::<Body>).transpose();
     let Body { metadata, target } = body.map_err(|error| error.within("requestObject"))?.unwrap_or_default();
-    if let Some(pod) = objects.get_mut(place).filter(|pod| !pod.content.is_other_than(&metadata.uid)) {
+    if let Some(pod) = cx.objects.get_mut(place).filter(|pod| !pod.content.is_other_than(&metadata.uid)) {
         // Without responses this is where the log first tells the pod's UID.
         if pod.content.uid.is_empty() {
             pod.content.uid = metadata.uid;
         }
-        schedule(env, objects, cx, place, &request.cause, target.name);
+        schedule(cx, request, place, &request.cause, target.name);
     } else {
         let binding = Binding { node: target.name, uid: metadata.uid, cause: request.cause.to_owned() };
-        objects.bindings.insert(place.namespace, place.name, request.position.time + KEPT_FOR, binding);
+        cx.objects.bindings.insert(place.namespace, place.name, request.position.time + KEPT_FOR, binding);
     }
     Ok(())
 }
 
-fn write_status(
-    env: &Environment,
-    objects: &mut Objects,
-    cx: &mut RequestContext<'_>,
-    place: Place<'_>,
-) -> Result<(), FieldError> {
-    let (request, event) = (cx.request, cx.request.event);
-    let ending = if place.kind == Kind::Pod { ending(objects, event, place)? } else { None };
+fn write_status(cx: &mut ObjectContext<'_>, request: &Request<'_>, place: Place<'_>) -> Result<(), FieldError> {
+    let event = request.event;
+    let ending = if place.kind == Kind::Pod { ending(cx.objects, event, place)? } else { None };
     // An update names a resource version, so if it succeeded, its body is the object as it was stored.
     let sent = event.request.as_ref().filter(|_| event.verb == Verb::Update).map(|text| (text, "requestObject"));
     if let Some((text, side)) = request.response().map(|text| (text, "responseObject")).or(sent)
-        && objects.could_learn_from(env, request, place.kind)
+        && cx.could_learn_from(request, place)
     {
-        let drafter = objects.drafter(env, request, place);
+        let drafter = cx.drafter(request, place);
         let mut draft = drafter.stored(&*drafter.body(text).map_err(|error| error.within(side))?);
         if event.response.is_none() {
             (draft.evidence, draft.content.resource_version) = (Evidence::Reconstructed, None);
         }
         draft.content.final_phase.take_if(|_| ending.is_some());
         if draft.content.template.is_some() {
-            store(env, objects, cx, place.kind, draft);
+            store(cx, request, place.kind, draft);
         }
     }
     if place.kind == Kind::Pod {
-        regain_status(env, objects, cx, place);
-        report_new_digests(env, objects, cx, place)?;
+        regain_status(cx, request, place);
+        report_new_digests(cx, request, place)?;
     }
     if let Some(status) = ending {
-        finish(env, objects, cx, place, status.phase.clone(), Some(&status));
+        finish(cx, request, place, status.phase.clone(), Some(&status));
     }
     Ok(())
 }
