@@ -63,7 +63,11 @@ impl CommandLine {
     fn word(&mut self, text: &mut FreeText<'_>, place: Range<usize>) {
         let (word, flag) = (&text.text[place.clone()], &*std::mem::take(&mut self.flag));
         let is_login = self.password_flag == Some(flag) || (matches!(flag, "-u" | "--user") && word.contains(':'));
-        if !word.starts_with("--") && text.credential(if is_login { "password" } else { flag }, place.clone()) {
+        // `--use-token` is a switch, but `--password` takes the next word even if that looks like a flag.
+        let is_flag = word.starts_with("--") && !is_login && !flag.contains("pass") && flag != "--masterauth";
+        if !is_flag && text.credential(if is_login { "password" } else { flag }, place.clone()) {
+            // If it was a flag after all, its own value may come next.
+            self.flag = if word.starts_with("--") { word } else { "" }.into();
             return;
         }
         if word.starts_with('-') && !word[1..].starts_with(|next: char| next.is_ascii_digit()) {

@@ -50,6 +50,8 @@ fn a_command_keeps_only_what_cannot_be_a_secret() {
         json!(["app", "«https://bot:12/3@example.com»", "http://example.com?«key=1»", "«postgres://db/shop»"]),
         json!(["«redis-cli -a plum»"]),
         json!(["sqlcmd", "-U«sa»", "-P«plum=1»", "-P", "«Plum=9x!»"]),
+        json!(["app", "--password", "«--plum»", "--masterauth", "«--pear»", "--use-token", "--verbose"]),
+        json!(["mysql", "-p", "«--plum»", "--no-password", "«--token»", "«/plum»"]),
         json!(["sshpass", "-p", "«/Plum2»"]),
         json!(["redis-cli", "-a", "«12345»", "-a", "«plumE=9x!»", "-a", "$(PASSWORD)", "-p", "6379"]),
         json!(["app", "-a«plumpw=x»", "-P«plumD=9x!»", "-log-level=«debug»", "-maxAge=1h", "-url=http://db/«a»"]),
