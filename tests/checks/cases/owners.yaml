@@ -85,6 +85,15 @@
     - {send: patch clusters.cnpg.io db, user: on-call, body: {spec: {restartAt: now}}}
     - {send: create pods db-3, user: *operator, owner: *db, app: {resources: null}}
   revisions: [{origin_user: founder}, {origin_user: developer}, {origin_user: developer}]
+- case: nor is the restarter named for what a pod has lost with a LimitRange
+  steps:
+    - {send: create limitranges d, body: {spec: {limits: [{type: Container, default: {memory: 1Gi}}]}}}
+    - {send: create clusters.cnpg.io db, user: founder}
+    - {send: create pods db-1, user: *operator, owner: *db, app: {resources: null}}
+    - {send: delete limitranges d, user: admin}
+    - {send: patch clusters.cnpg.io db, user: on-call, body: {spec: {restartAt: now}}}
+    - {send: create pods db-2, user: *operator, owner: *db, app: {resources: null}}
+  revisions: [{origin_user: founder, memory_limit_bytes: 1073741824}, {origin_user: null, memory_limit_bytes: null}]
 - case: nobody is named for a container that comes without an edit
   steps:
     - {send: create clusters.cnpg.io db, user: founder}

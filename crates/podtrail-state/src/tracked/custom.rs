@@ -69,6 +69,9 @@ struct Role {
     specs: Vec<u128>,
     /// A hash of the names of the last one's containers.
     containers: u64,
+    /// A hash of the LimitRanges that gave the last one its defaults.
+    #[serde(default)]
+    limit_ranges: u64,
 }
 
 /// A pod or a template that a custom resource controls.
@@ -90,6 +93,12 @@ impl Made<'_> {
     fn containers(&self) -> u64 {
         let outline = self.template.spec.outline();
         outline.sizing.containers.iter().fold(0, |seed, container| xxh3_64_with_seed(container.name.as_bytes(), seed))
+    }
+
+    /// It is 0 without any, and for a template, which gets no defaults from them.
+    fn limit_ranges(&self, env: &Environment) -> u64 {
+        let ranges = env.supporting.limit_ranges.known(self.namespace).filter(|_| self.kind == Kind::Pod);
+        ranges.fold(0, |seed, (_, range)| xxh3_64_with_seed(&serde_json::to_vec(range).unwrap_or_default(), seed))
     }
 }
 
@@ -187,9 +196,8 @@ impl CustomResources {
         let (named, namespace) = (&request.event.object, request.namespace());
         let resource = self.0.get(namespace, &key(&named.api_group, &named.resource, request.name()))?;
         let top = self.chain(namespace, resource.controller.as_ref().or(resource.reference.as_ref())?).last()?;
-        self.get(namespace, top)
-            .filter(|top| !top.roles.is_empty())
-            .map(|_| (top, self.workload_labels(namespace, top)))
+        let labels = &self.get(namespace, top).filter(|top| !top.roles.is_empty())?.labels;
+        Some((top, Some(labels).filter(|labels| !labels.is_empty())))
     }
 
     /// Whether the owner's own controller has since made another of its kind, as Knative makes a Revision of each edit.
@@ -236,13 +244,21 @@ impl CustomResources {
             _ if may_be_missed => UNKNOWN,
             // A container that no edit has brought comes from a new operator or a webhook.
             (None, _, Some(role)) if role.containers == made.containers() => &role.author,
-            (Some(editor), None, _) => editor,
+            // Under other LimitRanges a pod differs, even if the edit only restarted it.
+            (Some(editor), None, _) if role.is_none_or(|role| role.limit_ranges == made.limit_ranges(env)) => editor,
             _ => UNKNOWN,
         })
     }
 
     /// Remembers what an `operator` has made. Without one, the object has only been met.
-    pub(super) fn note_made(&mut self, made: Made<'_>, operator: Option<&str>, author: &str, time: Micros) {
+    pub(super) fn note_made(
+        &mut self,
+        env: &Environment,
+        made: Made<'_>,
+        operator: Option<&str>,
+        author: &str,
+        time: Micros,
+    ) {
         let (name, spec, source) = (made.role(), made.template.spec.id(), self.source(made).clone());
         self.change(self.place(made.namespace, &source), time, |resource| {
             resource.reference = Some(source);
@@ -255,7 +271,8 @@ impl CustomResources {
             specs.retain(|known| *known != spec);
             push_bounded(&mut specs, spec);
             let (operator, containers) = (operator.unwrap_or(UNKNOWN).into(), made.containers());
-            let role = Role { name, operator, time, author: author.into(), specs, containers };
+            let limit_ranges = made.limit_ranges(env);
+            let role = Role { name, operator, time, author: author.into(), specs, containers, limit_ranges };
             push_bounded(&mut resource.roles, role);
         });
     }

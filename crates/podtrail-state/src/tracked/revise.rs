@@ -207,12 +207,8 @@ fn note_lineage(
     if let Some(made) = made(place, &object.content) {
         let is_written = request.creates() || (request.edits() && change == Some(Change::Updated));
         let is_operator = is_written && cx.objects.custom.author(cx.env, request, made).is_some();
-        cx.objects.custom.note_made(
-            made,
-            is_operator.then_some(user),
-            if is_operator { &object.lineage.author } else { "" },
-            time,
-        );
+        let author = if is_operator { &object.lineage.author } else { "" };
+        cx.objects.custom.note_made(cx.env, made, is_operator.then_some(user), author, time);
     }
     // What it owns may have been met before it.
     if !request.creates()
