@@ -50,17 +50,17 @@ pub(crate) struct Envelope {
     pub(crate) unordered: bool,
 }
 
+/// A delivery: its records come roughly in the order of their times.
+pub(super) const fn delivered(marker: &'static str, content: Content) -> Envelope {
+    Envelope { marker, content, cluster: ClusterName::Fields(&[]), other_logs: &[], cut: None, unordered: false }
+}
+
+/// The answer to a query, or an export, from a store that has a limit on a record's size.
+pub(super) const fn exported(marker: &'static str, content: Content) -> Envelope {
+    Envelope { cut: Some(Loss::CutByStore), unordered: true, ..delivered(marker, content) }
+}
+
 impl Envelope {
-    /// A delivery: its records come roughly in the order of their times.
-    pub(super) const fn delivered(marker: &'static str, content: Content) -> Self {
-        Self { marker, content, cluster: ClusterName::Fields(&[]), other_logs: &[], cut: None, unordered: false }
-    }
-
-    /// The answer to a query, or an export, from a store that has a limit on a record's size.
-    pub(super) const fn exported(marker: &'static str, content: Content) -> Self {
-        Self { cut: Some(Loss::CutByStore), unordered: true, ..Self::delivered(marker, content) }
-    }
-
     pub(super) const fn named(self, cluster: ClusterName) -> Self {
         Self { cluster, ..self }
     }

@@ -5,18 +5,10 @@ use super::eks::is_other_stream;
 use super::envelope::Content::{
     AnyValue, Base64, Batch, ContainerLine, Event, LikelyBase64, LogEntry, Next, OtherLog, Record, Rows, Within,
 };
-use super::envelope::{Condition, Content, Envelope};
+use super::envelope::{Condition, Envelope, delivered, exported};
 use super::schemas::{AKS_AUDIT, OCSF};
 use crate::loss::Loss::{CutByAzure, CutByCloudWatch};
 use crate::native::Fields;
-
-const fn delivered(marker: &'static str, content: Content) -> Envelope {
-    Envelope::delivered(marker, content)
-}
-
-const fn exported(marker: &'static str, content: Content) -> Envelope {
-    Envelope::exported(marker, content)
-}
 
 /// The first row whose marker a record has says how to open it.
 pub(crate) static ENVELOPES: &[Envelope] = &[

@@ -68,6 +68,11 @@ pub(super) struct Held {
 }
 
 impl Held {
+    /// None if the arrival has no event.
+    pub(super) fn of(Arrival { source, position, event, key, .. }: Arrival, order: Micros) -> Option<Self> {
+        event.map(|event| Self { order, key, bytes: event.size(), event, source, position })
+    }
+
     /// Of two copies of an event, the one that kept its bodies comes first.
     fn rank(&self) -> (Micros, &str, u128, bool, SourceId, u64) {
         (self.order, &self.event.audit_id, self.key, self.event.truncated, self.source, self.position)

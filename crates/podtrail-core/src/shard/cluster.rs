@@ -203,8 +203,7 @@ impl ClusterQueue {
 
     /// Holds an event back until `order` is released.
     fn hold(&mut self, arrival: Arrival, order: Micros, context: &mut Context) {
-        let Arrival { source, position, event: Some(event), key, .. } = arrival else { return };
-        let held = Held { order, key, bytes: event.size(), event, source, position };
+        let Some(held) = Held::of(arrival, order) else { return };
         if order < self.times.clock {
             return self.apply(held, context);
         }
@@ -268,11 +267,9 @@ impl ClusterQueue {
         }
         while self.release_one(context) {}
         self.advance(self.times.latest);
-        for Arrival { source, position, time, event, key, .. } in queue {
+        for arrival @ Arrival { time, .. } in queue {
             self.times.unconfirmed = Some(time);
-            event.into_iter().for_each(|event| {
-                self.apply(Held { order: time, key, bytes: event.size(), event, source, position }, context)
-            });
+            Held::of(arrival, time).into_iter().for_each(|held| self.apply(held, context));
         }
         self.log.due.push(Step::Settle(merge.latest().unwrap_or_default()));
     }

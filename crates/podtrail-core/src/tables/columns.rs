@@ -4,11 +4,11 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayBuilder, ArrayRef, BinaryBuilder, BooleanBuilder, GenericByteBuilder, Int32Builder, Int64Builder, ListBuilder,
-    MapBuilder, MapFieldNames, PrimitiveBuilder, RecordBatch, StringBuilder, StructBuilder,
+    Array, ArrayBuilder, ArrayRef, BinaryBuilder, BooleanBuilder, GenericByteBuilder, Int32Builder, Int64Builder,
+    ListBuilder, MapBuilder, MapFieldNames, PrimitiveBuilder, RecordBatch, StringBuilder, StructBuilder,
     TimestampMicrosecondBuilder,
 };
-use arrow::datatypes::{ArrowPrimitiveType, ByteArrayType, DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{ArrowPrimitiveType, ByteArrayType, DataType, Field, Fields, Schema, SchemaRef};
 use podtrail_audit::Micros;
 use podtrail_kube::Labels;
 use podtrail_kube::admission::Mutation;
@@ -136,10 +136,11 @@ impl TextBytes for StructBuilder {
 
 /// Implements [`Columns`] for a type that fills one nullable column.
 macro_rules! column {
-    ($kind:ty, $data:expr, $builder:ty = $new:expr, |$value:pat_param, $out:ident| $append:expr) => {
+    ($kind:ty, $builder:ty = $new:expr, |$value:pat_param, $out:ident| $append:expr) => {
         impl Columns for $kind {
             fn declare(name: &str, table: &mut Vec<(Field, Builder)>) {
-                table.push((Field::new(name, $data, true), Box::new($new)));
+                let builder: $builder = $new;
+                table.push((Field::new(name, builder.finish_cloned().data_type().clone(), true), Box::new(builder)));
             }
 
             fn append(&self, builders: &mut Builders<'_>) -> usize {
@@ -170,17 +171,8 @@ impl<'a> Formatted<'a> {
     }
 }
 
-fn timestamp() -> DataType {
-    DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
-}
-
 fn text(name: &str) -> Field {
     Field::new(name, DataType::Utf8, true)
-}
-
-fn map() -> DataType {
-    let key = Field::new("key", DataType::Utf8, false);
-    Field::new_map("", "key_value", key, text("value"), false, true).data_type().clone()
 }
 
 fn map_builder() -> MapBuilder<StringBuilder, StringBuilder> {
@@ -201,33 +193,31 @@ fn append_text(builder: &mut StringBuilder, text: &str) {
     builder.append_option(Some(text).filter(|text| !text.is_empty()));
 }
 
-column!(&str, DataType::Utf8, StringBuilder = StringBuilder::new(), |value, out| append_text(out, value));
-column!(Option<i32>, DataType::Int32, Int32Builder = Int32Builder::new(), |value, out| out.append_option(*value));
-column!(Option<i64>, DataType::Int64, Int64Builder = Int64Builder::new(), |value, out| out.append_option(*value));
-column!(bool, DataType::Boolean, BooleanBuilder = BooleanBuilder::new(), |value, out| out.append_value(*value));
-column!(Option<&[u8]>, DataType::Binary, BinaryBuilder = BinaryBuilder::new(), |value, out| out.append_option(*value));
+column!(&str, StringBuilder = StringBuilder::new(), |value, out| append_text(out, value));
+column!(Option<i32>, Int32Builder = Int32Builder::new(), |value, out| out.append_option(*value));
+column!(Option<i64>, Int64Builder = Int64Builder::new(), |value, out| out.append_option(*value));
+column!(bool, BooleanBuilder = BooleanBuilder::new(), |value, out| out.append_value(*value));
+column!(Option<&[u8]>, BinaryBuilder = BinaryBuilder::new(), |value, out| out.append_option(*value));
 column!(
     Time,
-    timestamp(),
-    TimestampMicrosecondBuilder = TimestampMicrosecondBuilder::new().with_data_type(timestamp()),
+    TimestampMicrosecondBuilder = TimestampMicrosecondBuilder::new().with_timezone("UTC"),
     |Time(time), out| out.append_value(*time)
 );
-column!(Id, DataType::Utf8, StringBuilder = StringBuilder::new(), |Id(id), out| {
+column!(Id, StringBuilder = StringBuilder::new(), |Id(id), out| {
     let digit = |id: u128, place: usize| b"0123456789abcdef"[(id >> (124 - 4 * place)) as usize % 16];
     let digits = id.map(|id| std::array::from_fn::<_, 32, _>(|place| digit(id, place)));
     out.append_option(digits.as_ref().and_then(|digits| str::from_utf8(digits).ok()));
 });
-column!(Formatted<'_>, DataType::Utf8, StringBuilder = StringBuilder::new(), |Formatted(value), out| {
+column!(Formatted<'_>, StringBuilder = StringBuilder::new(), |Formatted(value), out| {
     let written = value.map(|value| write!(out, "{value}"));
     out.append_option(written.map(|_| ""));
 });
 column!(
     Option<&[String]>,
-    DataType::List(text("element").into()),
     ListBuilder<StringBuilder> = ListBuilder::new(StringBuilder::new()).with_field(text("element")),
     |texts, out| out.append_option(texts.map(|list| list.iter().map(Some)))
 );
-column!(Option<&Labels>, map(), MapBuilder<StringBuilder, StringBuilder> = map_builder(), |labels, out| {
+column!(Option<&Labels>, MapBuilder<StringBuilder, StringBuilder> = map_builder(), |labels, out| {
     for (key, value) in labels.iter().flat_map(|labels| labels.iter()) {
         out.keys().append_value(key);
         out.values().append_value(value);
@@ -236,7 +226,6 @@ column!(Option<&Labels>, map(), MapBuilder<StringBuilder, StringBuilder> = map_b
 });
 column!(
     Option<&[Mutation]>,
-    DataType::List(mutation().into()),
     ListBuilder<StructBuilder> =
         ListBuilder::new(StructBuilder::from_fields(mutation_fields(), 0)).with_field(mutation()),
     |mutations, out| {

@@ -59,21 +59,6 @@ impl Table {
             LazyLock::new(|| Table::with_internal().map(|table| table.builder().schema).collect());
         SCHEMAS[self as usize].clone()
     }
-
-    pub(super) fn builder(self) -> BatchBuilder {
-        match self {
-            Self::Findings => BatchBuilder::of::<FindingRow<'_>>(),
-            Self::Revisions => BatchBuilder::of::<RevisionRow<'_>>(),
-            Self::Rejects => BatchBuilder::of::<RejectRow<'_>>(),
-            Self::NamespaceRevisions => BatchBuilder::of::<NamespaceRevisionRow<'_>>(),
-            Self::Refusals => BatchBuilder::of::<RefusalRow<'_>>(),
-            Self::Spans => BatchBuilder::of::<SpanRow<'_>>(),
-            Self::Actions => BatchBuilder::of::<ActionRow<'_>>(),
-            Self::DeprecatedCalls => BatchBuilder::of::<DeprecatedCallsRow<'_>>(),
-            Self::Applied => BatchBuilder::of::<AppliedRow<'_>>(),
-            Self::Deletions => BatchBuilder::of::<DeletionRow<'_>>(),
-        }
-    }
 }
 
 /// A whole row of a table.
@@ -84,15 +69,21 @@ pub(crate) trait TableRow: Columns {
 }
 
 macro_rules! rows {
-    ($($row:ident: $table:ident at $($time:ident).+,)*) => {$(
-        impl TableRow for $row<'_> {
+    ($($row:ident: $table:ident at $($time:ident).+,)*) => {
+        impl Table {
+            pub(super) fn builder(self) -> BatchBuilder {
+                match self { $(Self::$table => BatchBuilder::of::<$row<'_>>(),)* }
+            }
+        }
+
+        $(impl TableRow for $row<'_> {
             const TABLE: Table = Table::$table;
 
             fn time(&self) -> Time {
                 self.$($time).+
             }
-        }
-    )*};
+        })*
+    };
 }
 
 rows! {

@@ -1,7 +1,7 @@
 //! When an exception ends, and dates as people write them.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
-use podtrail_audit::{DAY, Micros};
+use chrono::{DateTime, Datelike, NaiveDate};
+use podtrail_audit::{DAY, Micros, date, midnight, moment};
 use serde::{Deserialize, Serialize, Serializer};
 
 /// A time, or a date that holds to its end in UTC.
@@ -12,12 +12,7 @@ pub(super) struct Expiry(pub(super) Micros);
 impl Serialize for Expiry {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         // The end of a day is written as that day, since the end of 9999 could not be read back as a time.
-        let last = DateTime::from_timestamp_micros(self.0 - 1).unwrap_or_default();
-        if self.0 % DAY == 0 {
-            last.date_naive().serialize(out)
-        } else {
-            DateTime::from_timestamp_micros(self.0).serialize(out)
-        }
+        if self.0 % DAY == 0 { date(self.0 - 1).serialize(out) } else { moment(self.0).serialize(out) }
     }
 }
 
@@ -25,11 +20,9 @@ impl TryFrom<String> for Expiry {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let end_of_day = parse_date(&text).and_then(|date| date.succ_opt());
-        let end = end_of_day
-            .map(|date| date.and_time(NaiveTime::MIN).and_utc())
-            .or_else(|| Some(DateTime::parse_from_rfc3339(text.trim()).ok()?.to_utc()));
-        end.map(|time| Self(time.timestamp_micros())).ok_or_else(|| {
+        let end_of_day = parse_date(&text).map(|day| midnight(day) + DAY);
+        let time = || Some(DateTime::parse_from_rfc3339(text.trim()).ok()?.timestamp_micros());
+        end_of_day.or_else(time).map(Self).ok_or_else(|| {
             format!(
                 "{text:?} is not a date with one reading, such as 2027-03-31, or a time such as 2027-03-31T12:00:00Z"
             )
