@@ -125,11 +125,6 @@ impl Error {
         )
     }
 
-    /// Whether it is [`Self::Stale`].
-    pub fn is_stale(&self) -> bool {
-        matches!(self, Self::Stale)
-    }
-
     /// Whether a file of the lake is missing or not as it was written.
     pub fn is_damage(&self) -> bool {
         self.damaged_path().is_some()
@@ -161,9 +156,11 @@ pub trait MaybeStale {
     fn is_stale(&self) -> bool;
 }
 
-impl MaybeStale for Error {
+/// An error that wraps the lake's must give that as its source. `#[error(transparent)]` would skip it.
+impl<E: std::error::Error + 'static> MaybeStale for E {
     fn is_stale(&self) -> bool {
-        Error::is_stale(self)
+        let mut causes = std::iter::successors(Some(self as &dyn std::error::Error), |error| error.source());
+        causes.any(|cause| matches!(cause.downcast_ref(), Some(Error::Stale)))
     }
 }
 

@@ -14,7 +14,7 @@ use chrono::NaiveDate;
 use object_store::path::Path;
 
 use crate::digest::Digest;
-use crate::error::{Error, Result};
+use crate::error::{Error, MaybeStale, Result};
 use crate::lake::Lake;
 use crate::layout::{self, FileName};
 use crate::manifest::{Attachment, Manifest};

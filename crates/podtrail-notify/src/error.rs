@@ -1,7 +1,5 @@
 //! What can go wrong.
 
-use podtrail_lake::MaybeStale;
-
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why alerts were not worked out or not delivered. No message holds a receiver's URL or token, or its answer's body.
@@ -21,11 +19,11 @@ pub enum Error {
     Kafka(#[from] podtrail_kafka::Error),
     #[error("{path} in the lake is damaged ({cause}): restore it, or delete it to go on without what it held")]
     Damaged { path: String, cause: std::io::Error },
-    #[error(transparent)]
+    #[error("{0}")]
     Rules(#[from] podtrail_rules::Error),
-    #[error(transparent)]
+    #[error("{0}")]
     Violations(#[from] podtrail_violations::Error),
-    #[error(transparent)]
+    #[error("{0}")]
     Lake(#[from] podtrail_lake::Error),
     #[error("cannot use the lake: {0}")]
     Store(#[from] object_store::Error),
@@ -38,17 +36,6 @@ impl Error {
             Self::Refused(status) => *status == reqwest::StatusCode::PAYLOAD_TOO_LARGE,
             #[cfg(feature = "kafka")]
             Self::Kafka(podtrail_kafka::Error::TooLarge { .. }) => true,
-            _ => false,
-        }
-    }
-}
-
-impl MaybeStale for Error {
-    fn is_stale(&self) -> bool {
-        match self {
-            Self::Rules(error) => error.is_stale(),
-            Self::Violations(error) => error.is_stale(),
-            Self::Lake(error) => error.is_stale(),
             _ => false,
         }
     }

@@ -18,7 +18,7 @@ pub enum Error {
         excerpt: Vec<String>,
     },
     /// The lake could not be read, or does not have what was asked for.
-    #[error(transparent)]
+    #[error("{0}")]
     Read(#[from] podtrail_violations::Error),
     /// A value could not be computed.
     #[error("the query failed: {0}")]
@@ -32,12 +32,6 @@ impl Error {
 
     pub(crate) fn statement(message: impl Into<String>) -> Self {
         Self::Statement { message: message.into(), excerpt: Vec::new() }
-    }
-}
-
-impl MaybeStale for Error {
-    fn is_stale(&self) -> bool {
-        matches!(self, Self::Read(error) if error.is_stale())
     }
 }
 

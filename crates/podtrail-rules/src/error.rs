@@ -1,7 +1,5 @@
 //! Why there are no rules to go by.
 
-use podtrail_lake::MaybeStale;
-
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why rules could not be loaded or stored.
@@ -16,18 +14,12 @@ pub enum Error {
     )]
     Unusable(String),
     /// The lake could not be read or written.
-    #[error(transparent)]
+    #[error("{0}")]
     Lake(#[from] podtrail_lake::Error),
 }
 
 impl Error {
     pub(crate) fn invalid(cause: impl ToString) -> Self {
         Self::Invalid(cause.to_string())
-    }
-}
-
-impl MaybeStale for Error {
-    fn is_stale(&self) -> bool {
-        matches!(self, Self::Lake(error) if error.is_stale())
     }
 }

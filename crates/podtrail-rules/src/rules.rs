@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use podtrail_core::Settings;
-use podtrail_lake::{Lake, Snapshot, Update};
+use podtrail_lake::{Lake, MaybeStale, Snapshot, Update};
 use serde_json::Value;
 
 use crate::changes;

@@ -28,11 +28,11 @@ pub enum Error {
     Provider(String),
     #[error(transparent)]
     Service(#[from] podtrail_http::Error),
-    #[error(transparent)]
+    #[error("{0}")]
     Lake(#[from] podtrail_lake::Error),
-    #[error(transparent)]
+    #[error("{0}")]
     Rules(#[from] podtrail_rules::Error),
-    #[error(transparent)]
+    #[error("{0}")]
     Violations(#[from] podtrail_violations::Error),
     #[error(transparent)]
     Template(#[from] askama::Error),
@@ -59,15 +59,4 @@ impl Error {
 pub(crate) fn while_stale<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
     const ATTEMPTS: usize = 10;
     (1..ATTEMPTS).map(|_| read()).find(|result| !result.as_ref().is_err_and(Error::is_stale)).unwrap_or_else(read)
-}
-
-impl MaybeStale for Error {
-    fn is_stale(&self) -> bool {
-        match self {
-            Self::Lake(error) => error.is_stale(),
-            Self::Rules(error) => error.is_stale(),
-            Self::Violations(error) => error.is_stale(),
-            _ => false,
-        }
-    }
 }

@@ -2,7 +2,6 @@
 
 use arrow::error::ArrowError;
 use chrono::NaiveDate;
-use podtrail_lake::MaybeStale;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,10 +15,10 @@ pub enum Error {
     #[error("retention dropped the days before {0} (UTC), so the lake cannot say what happened then")]
     Dropped(NaiveDate),
     /// The lake could not be read or written.
-    #[error(transparent)]
+    #[error("{0}")]
     Lake(#[from] podtrail_lake::Error),
     /// The lake's rules could not be loaded.
-    #[error(transparent)]
+    #[error("{0}")]
     Rules(#[from] podtrail_rules::Error),
     /// The checkpoint is whole, but this release cannot use it.
     #[error("the lake's checkpoint of violations cannot be read: {0}")]
@@ -45,16 +44,6 @@ impl Error {
 
     pub(crate) fn row(cause: impl ToString) -> Self {
         Self::Row(cause.to_string())
-    }
-}
-
-impl MaybeStale for Error {
-    fn is_stale(&self) -> bool {
-        match self {
-            Self::Lake(error) => error.is_stale(),
-            Self::Rules(error) => error.is_stale(),
-            _ => false,
-        }
     }
 }
 

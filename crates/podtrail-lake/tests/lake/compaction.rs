@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
-use podtrail_lake::{Error, Lake, ShardId, Update, Writer, merge_small_files};
+use podtrail_lake::{Error, Lake, MaybeStale, ShardId, Update, Writer, merge_small_files};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringAr
 use arrow::datatypes::{DataType, Field, Int64Type, Schema};
 use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
-use podtrail_lake::{Error, ShardId, Writer, merge_small_files, verify};
+use podtrail_lake::{Error, MaybeStale, ShardId, Writer, merge_small_files, verify};
 use serde_json::Value;
 
 use crate::toy::{batch, compact, connect, date, fresh, paths, read, retain, run, snapshot, upto};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::builder::NonEmptyStringValueParser;
 use podtrail_core::Settings;
 use podtrail_ingest::runtime;
-use podtrail_lake::{Lake, MaybeStale, Snapshot};
+use podtrail_lake::{Lake, Snapshot};
 use podtrail_violations::Scope;
 
 use crate::pipeline::{LakeArgs, Pipeline};
@@ -38,7 +38,7 @@ pub(crate) fn read<T, E>(
     work: impl AsyncFn(&Snapshot, &Arc<Settings>) -> Result<T, E>,
 ) -> anyhow::Result<T>
 where
-    E: std::error::Error + MaybeStale + From<podtrail_lake::Error> + Send + Sync + 'static,
+    E: std::error::Error + From<podtrail_lake::Error> + Send + Sync + 'static,
 {
     let choice = pipeline.choice()?;
     runtime().block_on(async {
