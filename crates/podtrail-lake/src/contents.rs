@@ -59,10 +59,6 @@ impl Contents {
         }
         Ok(Some((hasher.finish(), file.map_or_else(|| Self::Memory(memory.into()), Self::Temporary))))
     }
-
-    pub(crate) fn into_bytes(self) -> Result<Bytes> {
-        Ok(self.get_bytes(0, self.len() as usize)?)
-    }
 }
 
 impl Length for Contents {

@@ -12,19 +12,22 @@ use crate::{layout, location};
 /// A lake in a folder or an object store. Clones share the store.
 #[derive(Clone, Debug)]
 pub struct Lake {
-    pub(crate) store: Store,
+    /// Its files, for those who keep their own beside the tables.
+    pub store: Store,
 }
 
 impl Lake {
     /// Opens the lake in a folder or at a bucket's URL. It writes nothing.
     pub async fn open(location: &str) -> Result<Self> {
-        Self::existing(location::store(location, false)?, location).await
-    }
-
-    /// Like [`Self::open`], at the root of any store.
-    pub async fn open_in(objects: Arc<dyn ObjectStore>) -> Result<Self> {
-        let location = objects.to_string();
-        Self::existing(Store { objects, folder: None }, &location).await
+        let store = location::store(location, false)?;
+        if Format::read(&store).await?.is_none() {
+            if store.folders(&layout::shards()).await?.is_empty() {
+                return Err(Error::NoLake(location.to_owned()));
+            }
+            // A lake that is being made has its format before it has a shard, so a second look settles it.
+            Format::read(&store).await?.ok_or_else(|| Error::missing(layout::format()))?;
+        }
+        Ok(Self { store })
     }
 
     /// Opens the lake for writing, and makes it if there is none.
@@ -35,22 +38,6 @@ impl Lake {
     /// Like [`Self::create`], at the root of any store.
     pub async fn create_in(objects: Arc<dyn ObjectStore>) -> Result<Self> {
         Self::writable(Store { objects, folder: None }).await
-    }
-
-    /// The store, with the lake at its root.
-    pub fn store(&self) -> Arc<dyn ObjectStore> {
-        self.store.objects.clone()
-    }
-
-    async fn existing(store: Store, location: &str) -> Result<Self> {
-        if Format::read(&store).await?.is_none() {
-            if store.folders(&layout::shards()).await?.is_empty() {
-                return Err(Error::NoLake(location.to_owned()));
-            }
-            // A lake that is being made has its format before it has a shard, so a second look settles it.
-            Format::read(&store).await?.ok_or_else(|| Error::missing(layout::format()))?;
-        }
-        Ok(Self { store })
     }
 
     async fn writable(store: Store) -> Result<Self> {

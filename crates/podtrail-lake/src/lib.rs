@@ -46,6 +46,7 @@ pub use open_file::{OpenFile, parquet_rows};
 pub use shard::{Position, ShardId};
 pub use snapshot::Snapshot;
 pub use state::{Saved, pack_state, unpack_state};
+pub use store::Store;
 pub use table_file::TableFile;
 pub use update::{Compacted, Update, merge_small_files};
 pub use verify::{Verification, accept_missing, verify};

@@ -51,11 +51,6 @@ impl Merged {
 }
 
 impl Merge<'_> {
-    /// What [`Self::write`] would give, without a file.
-    pub(crate) async fn count(&self, snapshot: &Snapshot) -> Result<Merged> {
-        self.copy_rows(snapshot, None).await
-    }
-
     /// Stages the merged file, and reads it back.
     pub(crate) async fn write(&self, snapshot: &Snapshot) -> Result<Merged> {
         let name = FileName::merged(&self.sources[0].name, &self.sources[self.sources.len() - 1].name);
@@ -79,7 +74,8 @@ impl Merge<'_> {
         }
     }
 
-    async fn copy_rows(&self, snapshot: &Snapshot, mut output: Option<&mut Output>) -> Result<Merged> {
+    /// Without an `output`, it only tells what [`Self::write`] would give.
+    pub(crate) async fn copy_rows(&self, snapshot: &Snapshot, mut output: Option<&mut Output>) -> Result<Merged> {
         let mut merged = Merged { sources: self.sources.clone(), ..Merged::default() };
         let mut files = snapshot.open_each(self.sources.clone());
         for source in &self.sources {
@@ -132,7 +128,7 @@ fn by_commit(
 }
 
 /// A Parquet file that is uploaded as it is written.
-struct Output {
+pub(crate) struct Output {
     file: ArrowWriter<Vec<u8>>,
     upload: BufWriter,
     hasher: Hasher,

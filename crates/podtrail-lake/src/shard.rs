@@ -1,17 +1,18 @@
 //! Shards, and how far their logs have come.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 /// A set of sources with its own state and commit log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(into = "String", try_from = "String")]
 pub enum ShardId {
     /// A whole topic, and the replayed clusters that no partition has.
+    #[strum(to_string = "topic")]
     Topic,
     /// One partition of a topic that is keyed by cluster.
+    #[strum(to_string = "p{index}of{count}")]
     Partition {
         /// The partition.
         index: u32,
@@ -27,15 +28,6 @@ impl ShardId {
         }
         let (index, count) = name.strip_prefix('p')?.split_once("of")?;
         Some(Self::Partition { index: index.parse().ok()?, count: count.parse().ok()? })
-    }
-}
-
-impl fmt::Display for ShardId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Topic => out.write_str("topic"),
-            Self::Partition { index, count } => write!(out, "p{index}of{count}"),
-        }
     }
 }
 

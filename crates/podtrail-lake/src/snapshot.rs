@@ -10,6 +10,7 @@ use chrono::NaiveDate;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt, future};
 use object_store::ObjectMeta;
+use parquet::file::reader::{ChunkReader, Length};
 
 use crate::contents::{Contents, IN_MEMORY};
 use crate::current::Current;
@@ -207,7 +208,7 @@ impl Snapshot {
     pub async fn attachment(&self, name: &str) -> Result<Option<Bytes>> {
         let Some(attachment) = self.manifest.attachments.get(name) else { return Ok(None) };
         match Contents::fetch(&self.lake.store, &attachment.path(), Some(attachment.digest)).await? {
-            Some(contents) => contents.into_bytes().map(Some),
+            Some(contents) => Ok(Some(contents.get_bytes(0, contents.len() as usize)?)),
             None if self.refresh().await?.attachment_id(name) == Some(&attachment.id) => {
                 Err(Error::MissingFile { path: attachment.path().into() })
             }

@@ -22,15 +22,16 @@ const PUTS: u32 = 5;
 
 /// An object store with a lake at its root.
 #[derive(Clone, Debug)]
-pub(crate) struct Store {
-    pub(crate) objects: Arc<dyn ObjectStore>,
+pub struct Store {
+    /// The store itself.
+    pub objects: Arc<dyn ObjectStore>,
     /// Set if the store is a folder. There a rename is atomic, and a write that has failed cannot land later.
     pub(crate) folder: Option<PathBuf>,
 }
 
 impl Store {
     /// A file's bytes, if it exists.
-    pub(crate) async fn get(&self, path: &Path) -> Result<Option<Bytes>> {
+    pub async fn get(&self, path: &Path) -> Result<Option<Bytes>> {
         found(async { self.objects.get(path).await?.bytes().await }.await)
     }
 
@@ -40,12 +41,12 @@ impl Store {
     }
 
     /// Every file under a folder, in no order.
-    pub(crate) async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+    pub async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
         Ok(self.objects.list(Some(folder)).try_collect().await?)
     }
 
     /// The paths of [`Self::list`].
-    pub(crate) async fn paths(&self, folder: &Path) -> Result<Vec<Path>> {
+    pub async fn paths(&self, folder: &Path) -> Result<Vec<Path>> {
         Ok(self.objects.list(Some(folder)).map_ok(|file| file.location).try_collect().await?)
     }
 
@@ -69,7 +70,8 @@ impl Store {
         Ok(files)
     }
 
-    pub(crate) async fn put(&self, path: &Path, bytes: impl Into<PutPayload>) -> Result<()> {
+    /// Writes a file in one step, in place of any that has the path.
+    pub async fn put(&self, path: &Path, bytes: impl Into<PutPayload>) -> Result<()> {
         Ok(self.objects.put(path, bytes.into()).await.map(drop)?)
     }
 
@@ -131,7 +133,7 @@ impl Store {
     }
 
     /// Deletes files, in no order. Someone else may have got there first.
-    pub(crate) async fn delete(&self, paths: Vec<Path>) -> Result<()> {
+    pub async fn delete(&self, paths: Vec<Path>) -> Result<()> {
         let mut results = self.objects.delete_stream(stream::iter(paths).map(Ok).boxed());
         while let Some(result) = results.next().await {
             found(result)?;

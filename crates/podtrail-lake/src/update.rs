@@ -142,7 +142,7 @@ impl<'a> Update<'a> {
     pub async fn dry_run(&self) -> Result<BTreeMap<String, Compacted>> {
         let mut counted = Vec::new();
         for merge in self.left_to_do(&self.planned) {
-            counted.push(merge.count(&self.planned).await?);
+            counted.push(merge.copy_rows(&self.planned, None).await?);
         }
         Ok(summary(&self.planned, &counted))
     }

@@ -26,7 +26,7 @@ pub enum Error {
     #[error("{0}")]
     Lake(#[from] podtrail_lake::Error),
     #[error("cannot use the lake: {0}")]
-    Store(#[from] object_store::Error),
+    Store(#[source] podtrail_lake::Error),
 }
 
 impl Error {

@@ -21,7 +21,7 @@ use crate::metrics::Metrics;
 use crate::outbox::Outbox;
 use crate::reading::Reader;
 use crate::route::{Filter, Route};
-use crate::storage::Folder;
+use crate::storage::{Folder, delete_old_checkpoint};
 
 /// How often a lake without new commits is read anyway, since an exception may have expired. A ledger that has had no
 /// news is saved as often.
@@ -66,9 +66,8 @@ struct Running {
 impl Notifier {
     /// Each route needs a name of its own. With the address of a `site`, alerts link to their violation's page there.
     pub fn new(lake: Lake, rules: Choice, routes: Vec<Route>, site: Option<&Url>, metrics: Metrics) -> Self {
-        let root = Folder::root(lake.store());
         let running = |Route { name, filter, receiver }| {
-            let (folder, metrics) = (root.routes().child(&name), metrics.route(&name));
+            let (folder, metrics) = (Folder::routes(&lake).child(&name), metrics.route(&name));
             let outbox = Arc::new(Outbox { name, receiver, site: site.cloned(), folder, metrics });
             Running { filter, outbox, ledger: None, saved: None, reminders: watch::Sender::default() }
         };
@@ -148,7 +147,7 @@ impl Notifier {
         let ledgers = join_all(self.routes.iter_mut().map(Running::take_ledger)).await;
         let readable: Vec<_> = ledgers.iter().flatten().collect();
         if readable.iter().any(|ledger| ledger.is_from_before_format_3()) {
-            Folder::root(self.lake.store()).delete_old_checkpoint().await?;
+            delete_old_checkpoint(&self.lake).await?;
         }
         let reading = reader.violations(&readable, now).await?;
         self.metrics.count(&reading.violations);

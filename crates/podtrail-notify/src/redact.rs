@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::alert::{Alert, Row};
 use crate::error::Result;
 use crate::ledger::Ledger;
-use crate::storage::{Folder, LEDGER};
+use crate::storage::{Folder, LEDGER, delete_old_checkpoint};
 
 /// Redacts all that any route has kept in a lake, as `redactor` does the lake's rows under the same `settings`.
 ///
@@ -34,9 +34,8 @@ pub async fn redact(lake: &Lake, redactor: &RowRedactor, settings: &Settings) ->
         is_changed
     };
 
-    let root = Folder::root(lake.store());
-    root.delete_old_checkpoint().await?;
-    for route in root.routes().children().await? {
+    delete_old_checkpoint(lake).await?;
+    for route in Folder::routes(lake).children().await? {
         if let Some(mut ledger) = route.read::<Ledger>(LEDGER).await?
             && ledger.rows_mut().map(redact).filter(|&is_changed| is_changed).count() > 0
         {

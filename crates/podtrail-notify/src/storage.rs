@@ -1,11 +1,9 @@
 //! The files under `_podtrail/alerts/`, as compressed JSON.
 
 use std::io::Write;
-use std::sync::Arc;
 
-use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
+use podtrail_lake::{Lake, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,18 +15,14 @@ pub(crate) const LEDGER: &str = "ledger.json.zst";
 /// A folder of the lake.
 #[derive(Clone)]
 pub(crate) struct Folder {
-    store: Arc<dyn ObjectStore>,
+    store: Store,
     path: Path,
 }
 
 impl Folder {
-    pub(crate) fn root(store: Arc<dyn ObjectStore>) -> Self {
-        Self { store, path: Path::from("_podtrail/alerts") }
-    }
-
-    /// The root's folder that has one for each route.
-    pub(crate) fn routes(&self) -> Self {
-        self.child("routes")
+    /// The folder that has one for each route.
+    pub(crate) fn routes(lake: &Lake) -> Self {
+        Self { store: lake.store.clone(), path: Path::from("_podtrail/alerts/routes") }
     }
 
     /// A route's folder of the batches that its receiver has yet to take.
@@ -38,7 +32,8 @@ impl Folder {
 
     /// The folders in it.
     pub(crate) async fn children(&self) -> Result<Vec<Self>> {
-        let paths = self.store.list_with_delimiter(Some(&self.path)).await?.common_prefixes;
+        let paths = self.store.objects.list_with_delimiter(Some(&self.path)).await;
+        let paths = paths.map_err(|error| Error::Store(error.into()))?.common_prefixes;
         Ok(paths.into_iter().map(|path| Self { store: self.store.clone(), path }).collect())
     }
 
@@ -53,43 +48,33 @@ impl Folder {
 
     /// The names of its files, in order.
     pub(crate) async fn list(&self) -> Result<Vec<String>> {
-        let files: Vec<_> = self.store.list(Some(&self.path)).try_collect().await?;
-        let mut names: Vec<_> = files.iter().filter_map(|file| file.location.filename().map(str::to_owned)).collect();
+        let paths = self.store.paths(&self.path).await.map_err(Error::Store)?;
+        let mut names: Vec<_> = paths.iter().filter_map(|path| path.filename().map(str::to_owned)).collect();
         names.sort();
         Ok(names)
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let path = self.file(name);
-        let bytes = match async { self.store.get(&path).await?.bytes().await }.await {
-            Err(object_store::Error::NotFound { .. }) => return Ok(None),
-            bytes => bytes?,
-        };
+        let Some(bytes) = self.store.get(&path).await.map_err(Error::Store)? else { return Ok(None) };
         let value = zstd::decode_all(&bytes[..]).and_then(|json| Ok(serde_json::from_slice(&json)?));
         value.map(Some).map_err(|cause| Error::Damaged { path: path.to_string(), cause })
     }
 
     pub(crate) async fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.store.put(&self.file(name), pack(value).expect("plain data, into memory").into()).await?;
-        Ok(())
-    }
-
-    /// Deletes the copies of rows that releases before format 3 kept in the root.
-    pub(crate) async fn delete_old_checkpoint(&self) -> Result<()> {
-        let checkpoint = self.child("checkpoint");
-        for name in checkpoint.list().await? {
-            checkpoint.delete(&name).await?;
-        }
-        Ok(())
+        self.store.put(&self.file(name), pack(value).expect("plain data, into memory")).await.map_err(Error::Store)
     }
 
     /// Someone else may have got there first.
     pub(crate) async fn delete(&self, name: &str) -> Result<()> {
-        match self.store.delete(&self.file(name)).await {
-            Err(object_store::Error::NotFound { .. }) => Ok(()),
-            deleted => Ok(deleted?),
-        }
+        self.store.delete(vec![self.file(name)]).await.map_err(Error::Store)
     }
+}
+
+/// Deletes the copies of rows that releases before format 3 kept beside the routes.
+pub(crate) async fn delete_old_checkpoint(Lake { store }: &Lake) -> Result<()> {
+    let paths = store.paths(&"_podtrail/alerts/checkpoint".into()).await.map_err(Error::Store)?;
+    store.delete(paths).await.map_err(Error::Store)
 }
 
 fn pack(value: &impl Serialize) -> std::io::Result<Vec<u8>> {

@@ -53,12 +53,6 @@ impl From<ArrowError> for Error {
     }
 }
 
-impl From<object_store::Error> for Error {
-    fn from(error: object_store::Error) -> Self {
-        Self::Lake(error.into())
-    }
-}
-
 /// The few of `known` that are most like `wanted`, best first, as a list for a message.
 pub fn nearest(wanted: &str, known: impl IntoIterator<Item = String>) -> String {
     const SHOWN: usize = 8;

@@ -7,10 +7,8 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use chrono::NaiveDate;
-use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
-use podtrail_lake::parquet_bytes;
+use podtrail_lake::{Store, parquet_bytes};
 use podtrail_rules::Rules;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -30,7 +28,7 @@ pub(crate) async fn export(
     mut saved: BTreeMap<NaiveDate, Vec<Violation>>,
 ) -> Result<BTreeMap<String, Exported>> {
     let (snapshot, state) = (&view.violations.snapshot, &view.violations.state);
-    let (store, everything) = (snapshot.lake().store(), Scope::default());
+    let (store, everything) = (&snapshot.lake().store, Scope::default());
     let mut days = BTreeMap::from_iter(state.resolved.days(..).into_iter().map(|day| (day, Vec::new())));
     for status in [Status::Open, Status::Resolved] {
         view.each_in_state(&everything, status, |row| days.entry(row.day).or_default().push(row.violation))?;
@@ -40,7 +38,7 @@ pub(crate) async fn export(
         days.insert(NaiveDate::default(), Vec::new());
     }
 
-    let (mut present, mut sources, mut texts) = (e_tags(&*store).await?, BTreeMap::new(), Texts::default());
+    let (mut present, mut sources, mut texts) = (e_tags(store).await?, BTreeMap::new(), Texts::default());
     let mut is_written = false;
     for (day, mut rows) in days {
         rows.sort_unstable_by(|a, b| a.violation_id.cmp(&b.violation_id));
@@ -54,21 +52,18 @@ pub(crate) async fn export(
             };
             rows.extend(resolved.into_iter().filter_map(|row| view.apply_rules(row, &everything, &mut texts)));
             let batches: Vec<_> = Vec::from_iter(&rows).chunks(BATCH_ROWS).map(Violation::batch).collect();
-            store.put(&path(&name), parquet_bytes(Violation::batch(&[]).schema(), &batches)?.into()).await?;
+            store.put(&path(&name), parquet_bytes(Violation::batch(&[]).schema(), &batches)?).await?;
             is_written = true;
         }
         sources.insert(name, hash);
     }
     if is_written {
-        present = e_tags(&*store).await?;
+        present = e_tags(store).await?;
     }
     let is_ours = |name: &str| name.strip_suffix(".parquet").is_some_and(|day| day.parse::<NaiveDate>().is_ok());
-    for name in present.keys().filter(|name| is_ours(name) && !sources.contains_key(*name)) {
-        match store.delete(&path(name)).await {
-            Err(object_store::Error::NotFound { .. }) => {}
-            deleted => deleted?,
-        }
-    }
+    let outdated = present.keys().filter(|name| is_ours(name) && !sources.contains_key(*name));
+    let outdated = outdated.map(|name| path(name)).collect();
+    store.delete(outdated).await?;
     let exported = |(name, sources): (String, u64)| {
         let e_tag = present.remove(&name).flatten();
         (name, Exported { sources, e_tag })
@@ -94,7 +89,7 @@ fn path(name: &str) -> Path {
     Path::from(FOLDER).join(name)
 }
 
-async fn e_tags(store: &dyn ObjectStore) -> Result<BTreeMap<String, Option<String>>> {
-    let files = store.list(Some(&FOLDER.into()));
-    Ok(files.map_ok(|file| (file.location.filename().unwrap_or_default().to_owned(), file.e_tag)).try_collect().await?)
+async fn e_tags(store: &Store) -> Result<BTreeMap<String, Option<String>>> {
+    let files = store.list(&FOLDER.into()).await?.into_iter();
+    Ok(files.map(|file| (file.location.filename().unwrap_or_default().to_owned(), file.e_tag)).collect())
 }

@@ -81,7 +81,7 @@ const FORMAT_2_ROWS: [i64; 7] = [4, 6, 7, 8, 9, 10, 12];
 #[tokio::test]
 async fn format_2_is_read_without_a_write() {
     let files = format_2().await;
-    let lake = Lake::open_in(files.clone()).await.unwrap();
+    let lake = Lake::create_in(files.clone()).await.unwrap();
     let (before, now) = (paths(&lake, "").await, snapshot(&lake).await);
     assert_eq!(live(&lake, "findings").await.unwrap(), FORMAT_2_ROWS);
     assert_eq!(now.retained_from(), Some(date(4)));
@@ -99,7 +99,7 @@ async fn a_migration_that_is_killed_at_any_write_changes_no_row_and_is_finished_
     let original = format_2().await;
     for write in 0.. {
         let files = Arc::new(original.fork());
-        let (lake, (doomed, store)) = (Lake::open_in(files.clone()).await.unwrap(), connect(&files, 0).await);
+        let (lake, (doomed, store)) = (Lake::create_in(files.clone()).await.unwrap(), connect(&files, 0).await);
         store.fail_after(write, Fault::KilledAfter);
         if compact(&doomed).await.is_ok() && !store.has_failed() {
             assert!(write > 10, "{write} writes");

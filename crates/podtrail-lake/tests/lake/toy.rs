@@ -124,11 +124,11 @@ pub(crate) async fn connect(files: &Arc<InMemory>, seed: u64) -> (Lake, Faulty) 
 }
 
 pub(crate) async fn paths(lake: &Lake, folder: &str) -> Vec<Path> {
-    lake.store().list(Some(&folder.into())).map_ok(|file| file.location).try_collect().await.unwrap()
+    lake.store.objects.list(Some(&folder.into())).map_ok(|file| file.location).try_collect().await.unwrap()
 }
 
 pub(crate) async fn batches(lake: &Lake, path: &Path) -> Option<Vec<RecordBatch>> {
-    let bytes = lake.store().get(path).await.ok()?.bytes().await.unwrap();
+    let bytes = lake.store.objects.get(path).await.ok()?.bytes().await.unwrap();
     Some(ParquetRecordBatchReader::try_new(bytes, 8192).unwrap().map(Result::unwrap).collect())
 }
 

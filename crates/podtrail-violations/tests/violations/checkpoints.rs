@@ -48,7 +48,7 @@ async fn in_one_commit(script: &Script) -> Vec<Violation> {
 
 /// The rows of `violations/*.parquet`, each with its file.
 async fn exported(lake: &TestLake) -> Vec<(Value, String)> {
-    let (store, schema, mut rows) = (lake.lake.store(), Violation::batch(&[]).schema(), Vec::new());
+    let (store, schema, mut rows) = (&lake.lake.store.objects, Violation::batch(&[]).schema(), Vec::new());
     for file in store.list(Some(&"violations".into())).try_collect::<Vec<_>>().await.unwrap() {
         let bytes = store.get(&file.location).await.unwrap().bytes().await.unwrap();
         let batches: Vec<RecordBatch> = parquet_rows(bytes, schema.clone()).unwrap().map(Result::unwrap).collect();
