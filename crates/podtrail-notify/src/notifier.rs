@@ -142,7 +142,7 @@ impl Notifier {
             None => Violations::load(snapshot).await?,
         };
         let now = Utc::now();
-        let mut reader = Reader::new(snapshot, self.violations.insert(violations).view(rules.settings(), now));
+        let mut reader = Reader::new(self.violations.insert(violations).view(rules.settings(), now));
 
         let ledgers = join_all(self.routes.iter_mut().map(Running::take_ledger)).await;
         let readable: Vec<_> = ledgers.iter().flatten().collect();

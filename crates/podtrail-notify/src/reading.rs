@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use arrow::array::RecordBatch;
 use chrono::{DateTime, Days, NaiveDate, NaiveTime, Utc};
 use futures::TryStreamExt;
 use podtrail_core::Table;
-use podtrail_lake::{Snapshot, TableFile};
+use podtrail_lake::TableFile;
 use podtrail_violations::{Incident, Requests, Scope, View, Violation};
 
 use crate::alert::{Alert, Row, State, subject};
@@ -15,21 +16,20 @@ use crate::route::Filter;
 
 /// Reads one snapshot of the lake for all routes.
 pub(crate) struct Reader<'a> {
-    snapshot: &'a Snapshot,
     view: View<'a>,
     /// The incidents of some files. Routes that are equally far ask for the same.
-    incidents: BTreeMap<Vec<TableFile>, Vec<Incident>>,
+    incidents: BTreeMap<Vec<TableFile>, Vec<RecordBatch>>,
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(snapshot: &'a Snapshot, view: View<'a>) -> Self {
-        Self { snapshot, view, incidents: BTreeMap::new() }
+    pub(crate) fn new(view: View<'a>) -> Self {
+        Self { view, incidents: BTreeMap::new() }
     }
 
     /// The violations that can be news to any of the `ledgers`.
     pub(crate) async fn violations(&self, ledgers: &[&Ledger], now: DateTime<Utc>) -> Result<Reading> {
         // A day in the future comes from a wrong clock. The day before the latest is left for rows that come late.
-        let files = |table: Table| self.snapshot.files(table.name(), ..=now.date_naive()).pop();
+        let files = |table: Table| self.view.snapshot().files(table.name(), ..=now.date_naive()).pop();
         let latest = [Table::Revisions, Table::Findings].into_iter().filter_map(files).map(|file| file.date).max();
         let day = latest.map(|day| day - Days::new(1)).unwrap_or_default();
         let since = ledgers.iter().filter_map(|ledger| ledger.since).fold(day, NaiveDate::min);
@@ -45,41 +45,45 @@ impl<'a> Reader<'a> {
             violations.extend(older.into_iter().filter(|it| missing.contains(it.violation_id.as_str())));
         }
         let clocks = self.view.clocks().into_iter().map(|(cluster, time)| (cluster.to_string(), time)).collect();
-        Ok(Reading { violations, clocks, day, now, position: self.snapshot.position().clone() })
+        Ok(Reading { violations, clocks, day, now, position: self.view.snapshot().position().clone() })
     }
 
     /// The incidents or the actions that a route wants, of the commits that its ledger has not taken in.
     pub(crate) async fn events(&mut self, ledger: &Ledger, filter: &Filter) -> Result<Vec<Alert>> {
         let Some(since) = ledger.since else { return Ok(Vec::new()) };
         let table = if filter.actions.is_empty() { Table::Findings } else { Table::Actions };
-        let mut files = self.snapshot.files_after(table.name(), &ledger.position);
+        let mut files = self.view.snapshot().files_after(table.name(), &ledger.position);
         files.retain(|file| file.date >= since);
         if table == Table::Actions {
             return self.actions(files, filter).await;
         }
         if !self.incidents.contains_key(&files) {
-            let incidents = self.view.incidents(&Scope::default(), files.clone(), Requests::new()).await?;
-            self.incidents.insert(files.clone(), incidents);
+            self.incidents.insert(files.clone(), self.view.incident_rows(files.clone(), Requests::new()).await?);
         }
-        let wanted = self.incidents[&files].iter().filter(|incident| filter.wants_incident(incident));
-        Ok(wanted.map(|incident| Alert::new(State::Incident, Row(incident.columns.clone()), 0)).collect())
+        let alert = |Incident { row, severity, exception_id, .. }| {
+            let mut row = self.with_team(row, table);
+            row.set("severity", <&str>::from(severity));
+            row.set("exception_id", exception_id);
+            Alert::new(State::Incident, row, 0)
+        };
+        let incidents = self.view.incidents(&self.incidents[&files]).into_iter();
+        Ok(incidents.filter(|incident| filter.wants_incident(incident, self.view)).map(alert).collect())
     }
 
-    async fn actions(&self, files: Vec<TableFile>, filter: &Filter) -> Result<Vec<Alert>> {
-        let (mut batches, mut alerts) = (self.snapshot.batches(files, Table::Actions.schema()), Vec::new());
+    async fn actions(&self, files: Vec<TableFile>, Filter { actions, matcher, .. }: &Filter) -> Result<Vec<Alert>> {
+        let (mut batches, mut alerts) = (self.view.snapshot().batches(files, Table::Actions.schema()), Vec::new());
         while let Some(batch) = batches.try_next().await? {
-            for action in podtrail_violations::Row::all(&batch) {
-                if action.text("action").parse().is_ok_and(|kind| filter.actions.contains(&kind))
-                    && self.view.matches(&filter.matcher, action)
-                {
-                    let mut row = Row(action.json_as(Table::Actions));
-                    row.set("team", Some(self.view.team_of(action)).filter(|team| !team.is_empty()));
-                    alerts.push(Alert::new(State::Action, row, 0));
-                }
-            }
+            let wanted = podtrail_core::Row::all(&batch).filter(|row| self.view.matches_action(actions, matcher, *row));
+            alerts.extend(wanted.map(|row| Alert::new(State::Action, self.with_team(row, Table::Actions), 0)));
         }
         alerts.sort_by_cached_key(|alert| alert.row.time("time"));
         Ok(alerts)
+    }
+
+    fn with_team(&self, stored: podtrail_core::Row<'_>, table: Table) -> Row {
+        let mut row = Row(stored.json_as(table));
+        row.set("team", Some(self.view.team_of(stored)).filter(|team| !team.is_empty()));
+        row
     }
 }
 

@@ -2,7 +2,7 @@
 
 use podtrail_checks::Severity;
 use podtrail_core::{ActionKind, Matcher};
-use podtrail_violations::{Certainty, Incident, Violation};
+use podtrail_violations::{Certainty, Incident, View, Violation};
 
 use crate::receivers::Receiver;
 
@@ -36,8 +36,8 @@ impl Filter {
         self.wants_finding(it.severity, it.certainty, it.exception_id.is_some()) && it.is_matched_by(&self.matcher)
     }
 
-    pub(crate) fn wants_incident(&self, it: &Incident) -> bool {
-        self.wants_finding(it.severity, it.certainty, it.exception_id.is_some()) && it.is_matched_by(&self.matcher)
+    pub(crate) fn wants_incident(&self, it: &Incident<'_>, view: View<'_>) -> bool {
+        self.wants_finding(it.severity, it.certainty, it.exception_id.is_some()) && view.matches(&self.matcher, it.row)
     }
 
     fn wants_finding(&self, severity: Severity, certainty: Certainty, is_excepted: bool) -> bool {

@@ -71,9 +71,9 @@ fn or_null<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> 
 }
 
 impl Action {
-    pub(crate) async fn read_all(selection: &Selection<'_>, view: View<'_>) -> Result<Vec<Self>, Error> {
+    pub(crate) async fn read_all(selection: &Selection<'_>) -> Result<Vec<Self>, Error> {
         let mut actions = Vec::new();
-        selection.read(Table::Actions, &COLUMNS, |row| actions.push(Self::of(row, view))).await?;
+        selection.read(Table::Actions, &COLUMNS, |row| actions.push(Self::of(row, selection.view))).await?;
         actions.sort_by(|a, b| (a.time, &a.cluster, &a.audit_id).cmp(&(b.time, &b.cluster, &b.audit_id)));
         Ok(actions)
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use podtrail_core::{Table, is_component};
-use podtrail_violations::{Error, Row, Scope, View};
+use podtrail_violations::{Error, Row, Scope};
 
 use crate::action::Action;
 use crate::selection::{PLACE, Selection};
@@ -127,11 +127,7 @@ impl Revisions {
 
 /// Gives each action its consequences. The actions are in the order of time. Tells when the last request was made that
 /// the lake has in `revisions` alone, because a release without `actions` wrote it.
-pub(crate) async fn add(
-    actions: &mut [Action],
-    selection: &Selection<'_>,
-    view: View<'_>,
-) -> Result<Option<DateTime<Utc>>, Error> {
+pub(crate) async fn add(actions: &mut [Action], selection: &Selection<'_>) -> Result<Option<DateTime<Utc>>, Error> {
     let (mut revisions, mut tallies) = (Revisions::default(), HashMap::<usize, Tally>::new());
     let mut causes = Causes::new(actions);
     let columns = ["audit_id", "kind", "change", "user"];
@@ -156,9 +152,10 @@ pub(crate) async fn add(
     };
     selection.read(Table::Refusals, &["user", "reason"], note_refusal).await?;
 
+    let Selection { view, since, until, .. } = *selection;
     let scope = Scope { team: None, ..selection.scope.clone() };
     let mut violations = view.open(&scope)?;
-    view.each_resolved(&scope, Some(selection.since), Some(selection.until), |it| violations.push(it)).await?;
+    view.each_resolved(&scope, Some(since), Some(until), |it| violations.push(it)).await?;
     for violation in violations {
         let place = [&*violation.cluster, &violation.namespace, &violation.workload_kind, &violation.workload_name];
         let cause = |time| {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use podtrail_lake::Snapshot;
 use podtrail_violations::{Error, Scope, StretchKind, View, check_period};
 use serde::Serialize;
 
@@ -64,43 +63,34 @@ impl Entry {
 }
 
 impl Timeline {
-    /// Reads what `filter` selects. `view` must be of the same snapshot. What is not `visible` appears neither as a
-    /// request nor as a consequence.
-    pub async fn read(
-        snapshot: &Snapshot,
-        view: View<'_>,
-        filter: &Filter,
-        visible: &Visible<'_>,
-    ) -> Result<Self, Error> {
-        let shortened = check_period(snapshot, Some(filter.since), Some(filter.until))?;
+    /// Reads what `filter` selects. What is not `visible` appears neither as a request nor as a consequence.
+    pub async fn read(view: View<'_>, filter: &Filter, visible: &Visible<'_>) -> Result<Self, Error> {
+        let shortened = check_period(view.snapshot(), Some(filter.since), Some(filter.until))?;
         let since = shortened.as_ref().map_or(filter.since, |shortened| shortened.start);
         let mut timeline = Self { entries: Vec::new(), notes: shortened.iter().map(ToString::to_string).collect() };
 
         // The consequences of the last requests come after the period, and so do the requests that cut them short.
-        let selection = Selection { snapshot, scope: &filter.scope, since, until: filter.until + WINDOW, visible };
-        let mut actions = Action::read_all(&selection, view).await?;
-        if let Some(last) = consequences::add(&mut actions, &selection, view).await? {
+        let selection = Selection { view, scope: &filter.scope, since, until: filter.until + WINDOW, visible };
+        let mut actions = Action::read_all(&selection).await?;
+        if let Some(last) = consequences::add(&mut actions, &selection).await? {
             let note = "were loaded by a release that kept no actions, so they are not shown";
             timeline.notes.push(format!("requests up to {} {note}", minute(last)));
         }
         actions.retain(|action| action.passes(filter));
         let left_out = filter.limit.map_or(0, |limit| actions.len().saturating_sub(limit));
         if left_out > 0 {
-            timeline.notes.push(format!(
-                "only the last {} of {} requests are shown",
-                actions.len() - left_out,
-                actions.len()
-            ));
+            let all = actions.len();
+            timeline.notes.push(format!("only the last {} of {all} requests are shown", all - left_out));
         }
         timeline.entries.extend(actions.into_iter().skip(left_out).map(|action| Entry::Request(action.into())));
-        timeline.add_gaps(view, &Selection { until: filter.until, ..selection })?;
+        timeline.add_gaps(&Selection { until: filter.until, ..selection })?;
         timeline.entries.sort_by_key(Entry::time);
         Ok(timeline)
     }
 
     /// Adds the gaps of each cluster of which something is selected, and notes where its log ends within the period.
-    fn add_gaps(&mut self, view: View<'_>, selection: &Selection<'_>) -> Result<(), Error> {
-        let Selection { since, until, scope, .. } = *selection;
+    fn add_gaps(&mut self, selection: &Selection<'_>) -> Result<(), Error> {
+        let Selection { view, since, until, scope, .. } = *selection;
         let namespaces = view.namespaces().filter(|it| selection.has(since, [&it.cluster, &it.name, "", ""]));
         let with_namespace = BTreeSet::from_iter(namespaces.map(|namespace| namespace.cluster));
         // A team can have workloads in a cluster in which it has no namespace.

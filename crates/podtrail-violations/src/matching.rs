@@ -1,6 +1,6 @@
 //! The current teams and exceptions, applied to a row of any table.
 
-use podtrail_core::{Matcher, Subject};
+use podtrail_core::{ActionKind, Matcher, Subject};
 
 use crate::row::Row;
 use crate::view::View;
@@ -34,6 +34,11 @@ impl<'a> View<'a> {
             |key| row.cell("workload_labels").label(key),
             |key| self.namespace_label(row, key),
         )
+    }
+
+    /// Whether a row of `actions` is of one of those kinds, and the matcher chooses it.
+    pub fn matches_action(self, kinds: &[ActionKind], matcher: &Matcher, row: Row<'_>) -> bool {
+        row.text("action").parse().is_ok_and(|kind| kinds.contains(&kind)) && self.matches(matcher, row)
     }
 
     fn namespace_label<'r>(self, row: Row<'r>, key: &str) -> Option<&'r str>

@@ -63,7 +63,7 @@ impl View<'_> {
             });
         }
 
-        let snapshot = &self.violations.snapshot;
+        let snapshot = self.snapshot();
         let mut files = snapshot.files(Table::Findings.name(), ..=self.now.date_naive());
         files.reverse();
         let too_old = files.first().map(|latest| latest.date - Days::new(RECENT_DAYS));

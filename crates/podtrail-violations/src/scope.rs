@@ -17,7 +17,8 @@ impl Scope {
         self.has_place(cluster, namespace) && allows(self.team.as_deref(), team)
     }
 
-    pub(crate) fn has_place(&self, cluster: &str, namespace: &str) -> bool {
+    /// Whether a part of that cluster and namespace may be in it.
+    pub fn has_place(&self, cluster: &str, namespace: &str) -> bool {
         allows(self.cluster.as_deref(), cluster) && allows(self.namespace.as_deref(), namespace)
     }
 }

@@ -141,8 +141,7 @@ impl View<'_> {
     }
 
     async fn each_row_of(self, table: Table, columns: &[&str], each: impl FnMut(Row<'_>)) -> Result<()> {
-        let snapshot = &self.violations.snapshot;
-        each_row(snapshot, (table, snapshot.files(table.name(), ..)), columns, each).await
+        each_row(self.snapshot(), (table, self.snapshot().files(table.name(), ..)), columns, each).await
     }
 }
 

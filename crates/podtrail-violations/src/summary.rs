@@ -73,7 +73,7 @@ impl Ranked {
 impl View<'_> {
     /// Sums up the commits after `position`.
     pub async fn summary(self, position: &Position) -> Result<Summary> {
-        let (snapshot, table) = (&self.violations.snapshot, Table::Revisions);
+        let (snapshot, table) = (self.snapshot(), Table::Revisions);
         let mut periods = HashMap::<ArcStr, (DateTime<Utc>, DateTime<Utc>)>::default();
         let extend = |row: Row<'_>| match (periods.get_mut(row.text("cluster")), row.time("time")) {
             (Some((first, last)), time) => (*first, *last) = (time.min(*first), time.max(*last)),

@@ -9,6 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use podtrail_audit::moment;
 use podtrail_core::{Exception, Matcher, Settings};
 use podtrail_kube::Labels;
+use podtrail_lake::Snapshot;
 
 use crate::coverage::Stretch;
 use crate::error::Result;
@@ -65,6 +66,11 @@ impl Violations {
 }
 
 impl<'a> View<'a> {
+    /// The snapshot that it is of.
+    pub fn snapshot(self) -> &'a Snapshot {
+        &self.violations.snapshot
+    }
+
     /// The open violations, worst first. Those that an exception covers are among them.
     pub fn open(self, scope: &Scope) -> Result<Vec<Violation>> {
         let mut open = Vec::new();

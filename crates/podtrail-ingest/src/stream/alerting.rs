@@ -3,39 +3,15 @@
 use std::sync::Arc;
 
 use chrono::Utc;
-use podtrail_core::{ActionKind, Batch, Matcher, Settings, Shard, Subject, Table};
+use podtrail_core::{ActionKind, Batch, Matcher, Settings, Shard, Table};
 use podtrail_lake::Snapshot;
 use podtrail_violations::{ChangeDetector, Row, Scope, Violations};
 use tracing::warn;
 
 use crate::runtime::runtime;
 
-/// The actions that one alert route asks for.
-#[derive(Clone)]
-pub struct AlertedActions {
-    /// Their kinds.
-    pub actions: Vec<ActionKind>,
-    /// What else a row must match.
-    pub matcher: Matcher,
-}
-
-impl AlertedActions {
-    fn include(&self, row: Row<'_>, settings: &Settings) -> bool {
-        if !row.text("action").parse().is_ok_and(|action| self.actions.contains(&action)) {
-            return false;
-        }
-        let [own, of_namespace] = ["workload_labels", "namespace_labels"].map(|column| row.labels(column));
-        let (own, of_namespace) = (|key: &str| own.as_ref()?.get(key), |key: &str| of_namespace.as_ref()?.get(key));
-        let [cluster, namespace, workload, container] =
-            ["cluster", "namespace", "workload_name", "container"].map(|column| row.text(column));
-        let team = podtrail_core::team(&settings.team_label, namespace, own, of_namespace);
-        self.matcher.matches(
-            &Subject { cluster, namespace, workload, container, team, ..Subject::default() },
-            own,
-            of_namespace,
-        )
-    }
-}
+/// The kinds of action that one alert route asks for, and what else their rows must match.
+pub(super) type AlertedActions = (Vec<ActionKind>, Matcher);
 
 /// A test of each next rows of a shard that has just been restored from the lake of `snapshot`.
 pub(super) fn test_for(
@@ -50,9 +26,12 @@ pub(super) fn test_for(
     // Not knowing them only costs early commits, which is no reason to stop the stream.
     let open = open.inspect_err(|error| warn!("cannot tell which violations are open: {error}")).unwrap_or_default();
     let mut detector = ChangeDetector::new(open.into_iter().filter(|it| shard.state(&it.cluster).is_some()));
+    // Having no labels of its own, it takes each row's.
+    let without_labels = Violations::none(snapshot);
     move |batches| {
+        let view = without_labels.view(&settings, Utc::now());
         let actions = batches.iter().filter(|batch| batch.table == Table::Actions);
-        let is_alerted = |row| routes.iter().any(|route| route.include(row, &settings));
+        let is_alerted = |row| routes.iter().any(|(kinds, matcher)| view.matches_action(kinds, matcher, row));
         detector.detects_change(batches) || actions.flat_map(|batch| Row::all(&batch.rows)).any(is_alerted)
     }
 }

@@ -23,7 +23,6 @@ use prometheus_client::registry::Registry;
 use crate::run::Run;
 use crate::runtime::runtime;
 use crate::threads::Threads;
-pub use alerting::AlertedActions;
 use lake_watch::LakeWatch;
 use metrics::Metrics;
 pub use plan::Options;

@@ -6,7 +6,6 @@ use arcstr::ArcStr;
 use podtrail_checks::Severity;
 use podtrail_kube::Labels;
 use podtrail_violations::{Certainty, Incident};
-use serde_json::Value;
 
 use super::repeats::Repeats;
 use super::workload::Workload;
@@ -32,18 +31,17 @@ pub(crate) struct Incidents {
     pub(crate) message: ArcStr,
 }
 
-pub(super) fn add(all: &mut AllIncidents, incidents: &[Incident]) {
+pub(super) fn add(all: &mut AllIncidents, incidents: &[Incident<'_>]) {
     for incident in incidents.iter().filter(|incident| incident.exception_id.is_none()) {
-        let text = |name: &str| incident.columns.get(name).and_then(Value::as_str).unwrap_or_default();
+        let (row, text) = (incident.row, |name| incident.row.text(name));
         let [cluster, namespace, kind, name] = Workload::in_row(Workload::COLUMNS.map(text));
-        let labels = incident.columns.get("workload_labels").cloned().unwrap_or_default();
         let mut new = Incidents {
             workload: Workload::new([cluster, namespace, if kind.is_empty() { text("resource") } else { kind }, name]),
-            workload_labels: serde_json::from_value(labels).unwrap_or_default(),
+            workload_labels: row.labels("workload_labels"),
             team: ArcStr::new(),
             times: Repeats::default(),
-            finding_id: incident.finding_id.clone(),
-            check_id: incident.check_id.clone(),
+            finding_id: text("finding_id").into(),
+            check_id: text("check_id").into(),
             severity: incident.severity,
             is_certain: incident.certainty == Certainty::Certain,
             outcome: text("outcome").into(),
@@ -53,7 +51,7 @@ pub(super) fn add(all: &mut AllIncidents, incidents: &[Incident]) {
         };
         let shared = (&new.check_id, new.severity, new.is_certain, &new.outcome, &new.author, &new.field);
         let group = all.entry((new.workload.clone(), format!("{shared:?}"))).or_insert_with(|| new.clone());
-        if group.times.add(incident.time) {
+        if group.times.add(row.time("time")) {
             new.times = group.times;
             *group = new;
         }

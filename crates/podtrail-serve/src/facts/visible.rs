@@ -204,7 +204,7 @@ impl Visible {
             let (kind, name) = workload.unwrap_or_default();
             self.may_see(&Workload::new([cluster, namespace, kind, name]), None)
         };
-        Ok(runtime().block_on(Timeline::read(self.facts.snapshot(), self.facts.view(), filter, &may_see))?)
+        Ok(runtime().block_on(Timeline::read(self.facts.view(), filter, &may_see))?)
     }
 
     pub(crate) fn now(&self) -> DateTime<Utc> {

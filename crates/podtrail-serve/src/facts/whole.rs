@@ -184,8 +184,9 @@ fn add_requests(refusals: &mut AllRefusals, all: &mut AllIncidents, view: View<'
     for (day, findings) in scan.files_by_day(Table::Findings) {
         let requests = refusals::add(refusals, scan, refused.remove(&day).unwrap_or_default())?;
         // What was found in a refused request need not be why the server refused it.
-        let mut incidents = runtime().block_on(view.incidents(&Scope::default(), findings, requests))?;
-        incidents.retain(|incident| incident.time >= scan.since);
+        let rows = runtime().block_on(view.incident_rows(findings, requests))?;
+        let mut incidents = view.incidents(&rows);
+        incidents.retain(|incident| incident.row.time("time") >= scan.since);
         incidents::add(all, &incidents);
     }
     refusals::add(refusals, scan, refused.into_values().flatten().collect()).map(drop)

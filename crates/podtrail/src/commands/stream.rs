@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use podtrail_ingest::runtime;
-use podtrail_ingest::stream::{AlertedActions, Options, Stream};
+use podtrail_ingest::stream::{Options, Stream};
 
 use crate::pipeline::kafka::{ShardBy, TopicArgs};
 use crate::pipeline::{Pipeline, RunArgs, Span};
@@ -62,10 +62,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         until_caught_up: args.until_caught_up,
         cluster_from_key: args.cluster_from_key || section.cluster_from_key,
         skip_expired: args.skip_expired || section.skip_expired,
-        alerted_actions: alerts
-            .into_iter()
-            .map(|route| AlertedActions { actions: route.actions, matcher: route.matcher })
-            .collect(),
+        alerted_actions: alerts.into_iter().map(|route| (route.actions, route.matcher)).collect(),
         metrics_listen: args.metrics_listen.or(section.metrics_listen),
     };
     let stream = Stream::connect(run, options)?;

@@ -59,7 +59,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         let violations = Violations::load(snapshot).await?;
         let view = violations.view(settings, Utc::now());
         view.require(&filter.scope).await?;
-        Timeline::read(snapshot, view, &filter, &|_, _, _| true).await
+        Timeline::read(view, &filter, &|_, _, _| true).await
     })?;
 
     warn(notes);
