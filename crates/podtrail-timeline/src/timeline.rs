@@ -91,8 +91,8 @@ impl Timeline {
     /// Adds the gaps of each cluster of which something is selected, and notes where its log ends within the period.
     fn add_gaps(&mut self, selection: &Selection<'_>) -> Result<(), Error> {
         let Selection { view, since, until, scope, .. } = *selection;
-        let namespaces = view.namespaces().filter(|it| selection.has(since, [&it.cluster, &it.name, "", ""]));
-        let with_namespace = BTreeSet::from_iter(namespaces.map(|namespace| namespace.cluster));
+        let namespaces = view.namespaces().filter(|(cluster, name, _)| selection.has(since, [cluster, name, "", ""]));
+        let with_namespace = BTreeSet::from_iter(namespaces.map(|(cluster, ..)| cluster));
         // A team can have workloads in a cluster in which it has no namespace.
         let has_workload = |cluster: &str| -> Result<bool, Error> {
             if scope.cluster.as_ref().is_some_and(|wanted| wanted != cluster) {

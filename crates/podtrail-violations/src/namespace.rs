@@ -16,7 +16,7 @@ use zstd::bulk::Compressor;
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use crate::error::{Error, Result};
-use crate::fold::{Fold, Recorded, Step};
+use crate::fold::{Content, Fold, Recorded, Step};
 use crate::row::{Cell, Row};
 
 /// How many starts of days are kept. With two, a row that is a little late at midnight does not go back to the base.
@@ -49,15 +49,6 @@ pub(crate) struct State {
     pub(crate) content: Content,
     #[serde(skip)]
     stored: Stored,
-}
-
-/// The most that a state may hold, which spares readers from unpacking it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Content {
-    Nothing,
-    /// Only the violations of workloads that were gone a short while ago.
-    Resolved,
-    Live,
 }
 
 /// A fold stays packed until a step changes it, so a reader holds only one namespace's in memory at a time.
@@ -192,11 +183,7 @@ impl State {
         let frame = match &self.stored {
             Stored::Packed(frame) => frame.clone(),
             Stored::Unpacked(fold) => {
-                self.content = match fold.is_in_use() {
-                    true => Content::Live,
-                    false if fold.is_empty() => Content::Nothing,
-                    false => Content::Resolved,
-                };
+                self.content = fold.content();
                 pack(fold).into()
             }
         };

@@ -39,17 +39,20 @@ impl View<'_> {
             self.require_name(&within, "cluster", cluster, clusters).await?;
             within.cluster = Some(cluster.clone());
         }
-        let namespaces =
-            |within: &Scope| Vec::from_iter(self.namespaces().filter(|it| within.has_place(&it.cluster, &it.name)));
+        let mut namespaces =
+            Vec::from_iter(self.namespaces().filter(|(cluster, name, _)| within.has_place(cluster, name)));
         if let Some(namespace) = &scope.namespace {
-            let names = namespaces(&within).iter().map(|it| it.name.to_string()).collect();
+            let names = namespaces.iter().map(|(_, name, _)| name.to_string()).collect();
             self.require_name(&within, "namespace", namespace, names).await?;
             within.namespace = Some(namespace.clone());
+            namespaces.retain(|(_, name, _)| name.as_str() == namespace);
         }
         let Some(team) = &scope.team else { return Ok(()) };
-        let mut teams: BTreeSet<_> = namespaces(&within).iter().map(|it| it.team.to_string()).collect();
+        let mut teams: BTreeSet<_> = namespaces.iter().map(|(.., team)| team.to_string()).collect();
         if !teams.contains(team) {
-            teams.extend(self.live_objects(&within)?.iter().map(|object| object.team.to_string()));
+            for it in self.live_objects(&within)? {
+                teams.insert(self.team(&it.cluster, &it.namespace, it.workload_labels.as_ref(), None).to_string());
+            }
         }
         self.require_name(&within, "team", team, teams).await
     }
@@ -88,12 +91,8 @@ impl View<'_> {
         let (mut checks, mut warnings, rules) = (Vec::new(), Vec::new(), &self.settings.checks);
         for pattern in &selection.checks {
             let matcher = self.check_matcher(pattern).await?;
-            if !rules
-                .catalogue()
-                .checks()
-                .iter()
-                .any(|check| matcher.names_check(check.id) && !rules.disables(check.id))
-            {
+            let mut running = rules.catalogue().checks().iter().filter(|check| rules.is_enabled(check));
+            if !running.any(|check| matcher.names_check(check.id)) {
                 warnings.push(format!("no check that matches {pattern:?} runs under the current rules"));
             }
             checks.push(matcher);

@@ -13,8 +13,8 @@ use podtrail_lake::Snapshot;
 
 use crate::coverage::Stretch;
 use crate::error::Result;
-use crate::fold::Recorded;
-use crate::namespace::{Content, NamespaceState};
+use crate::fold::{Content, LiveObject, Recorded};
+use crate::namespace::NamespaceState;
 use crate::scan::FILES_AT_ONCE;
 use crate::scope::Scope;
 use crate::violation::{Status, Violation};
@@ -26,36 +26,6 @@ pub struct View<'a> {
     pub(crate) violations: &'a Violations,
     pub(crate) settings: &'a Settings,
     pub(crate) now: DateTime<Utc>,
-}
-
-/// A pod or workload that has not ended.
-#[derive(Clone, Debug)]
-pub struct LiveObject {
-    /// Its cluster.
-    pub cluster: ArcStr,
-    /// Its namespace.
-    pub namespace: ArcStr,
-    /// Such as `Pod`.
-    pub kind: ArcStr,
-    /// The kind at the top of its owner chain.
-    pub workload_kind: ArcStr,
-    /// The name at the top of its owner chain.
-    pub workload_name: ArcStr,
-    /// Its workload's latest labels, if they are known.
-    pub(crate) workload_labels: Option<Labels>,
-    /// Its workload's team.
-    pub(crate) team: ArcStr,
-}
-
-/// A namespace that has or had a revision.
-#[derive(Clone, Debug)]
-pub struct Namespace {
-    /// Its cluster.
-    pub cluster: ArcStr,
-    /// Its name.
-    pub name: ArcStr,
-    /// The team of what is in it and has no team of its own.
-    pub team: ArcStr,
 }
 
 impl Violations {
@@ -115,31 +85,21 @@ impl<'a> View<'a> {
 
     /// The pods and workloads that have not ended, by cluster and namespace.
     pub fn live_objects(self, scope: &Scope) -> Result<Vec<LiveObject>> {
-        let (mut live, mut texts) = (Vec::new(), Texts::default());
+        let mut live = Vec::new();
         for (cluster, namespace, state) in self.namespaces_with(scope, Content::Live) {
-            for object in state.head.fold()?.objects().filter(|object| !object.has_finished) {
-                let team = self.team_in(namespace, object.workload_labels, state.labels.as_ref());
-                live.extend(scope.contains(cluster, namespace, team).then(|| LiveObject {
-                    cluster: cluster.clone(),
-                    namespace: namespace.clone(),
-                    kind: object.kind.clone(),
-                    workload_kind: object.workload_kind.clone(),
-                    workload_name: object.workload_name.clone(),
-                    workload_labels: object.workload_labels.cloned(),
-                    team: texts.shared(team),
-                }));
-            }
+            live.extend(state.head.fold()?.objects().filter(|object| {
+                let team = self.team_in(namespace, object.workload_labels.as_ref(), state.labels.as_ref());
+                !object.has_finished && scope.contains(cluster, namespace, team)
+            }));
         }
         Ok(live)
     }
 
-    /// The namespaces, by cluster and name.
-    pub fn namespaces(self) -> impl Iterator<Item = Namespace> + 'a {
-        self.violations.state.namespaces().map(move |(cluster, name, state)| Namespace {
-            cluster: cluster.clone(),
-            name: name.clone(),
-            team: self.team_in(name, None, state.labels.as_ref()).into(),
-        })
+    /// Each namespace that has or had a revision, in order: its cluster, its name, and the team of what is in it and has
+    /// no team of its own.
+    pub fn namespaces(self) -> impl Iterator<Item = (&'a ArcStr, &'a ArcStr, &'a str)> {
+        let namespaces = self.violations.state.namespaces();
+        namespaces.map(move |(cluster, name, state)| (cluster, name, self.team_in(name, None, state.labels.as_ref())))
     }
 
     /// The team of a row of any table, by its namespace's current labels. The row's own `namespace_labels` count only

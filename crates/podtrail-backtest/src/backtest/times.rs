@@ -28,7 +28,7 @@ impl Times {
         let places = reader
             .view
             .namespaces()
-            .map(|it| Place { cluster: it.cluster.to_string(), namespace: it.name.to_string() });
+            .map(|(cluster, name, _)| Place { cluster: cluster.to_string(), namespace: name.to_string() });
         let clusters: BTreeSet<_> =
             places.filter(|place| reader.sees_namespace(place)).map(|place| place.cluster).collect();
         // Somebody who may see only single workloads is told the period of the whole lake.

@@ -237,9 +237,9 @@ impl Known<'_> {
             runtime().block_on(History::read(self.facts.snapshot(), &object, |day| days.contains(&day)))?;
         // The history is found by name, and another team's workload may have owned an object of that name.
         for life in &mut history.lives {
-            life.revisions.retain(|revision| self.name.has(revision));
+            life.retain(|revision| self.name.has(revision));
         }
-        history.lives.retain(|life| !life.revisions.is_empty());
+        history.lives.retain(|life| !life.is_empty());
         Ok(history)
     }
 
@@ -248,6 +248,6 @@ impl Known<'_> {
         if days.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.history(pod, days)?.lives.into_iter().flat_map(|life| life.revisions).collect())
+        Ok(self.history(pod, days)?.lives.into_iter().flatten().collect())
     }
 }

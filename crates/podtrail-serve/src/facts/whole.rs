@@ -157,7 +157,8 @@ impl Facts {
         // A cluster's last stretch stays, to tell of a log that ended before the period.
         let ends = BTreeMap::from_iter(self.coverage.iter().map(|stretch| (stretch.cluster.clone(), stretch.end)));
         self.coverage.retain(|stretch| stretch.end >= self.since.min(ends[&stretch.cluster]));
-        self.namespace_teams = view.namespaces().map(|it| ((it.cluster, it.name), it.team)).collect();
+        self.namespace_teams =
+            view.namespaces().map(|(cluster, name, team)| ((cluster.clone(), name.clone()), team.into())).collect();
         self.live.clear();
         for object in view.live_objects(&everything)? {
             let name = [&object.cluster, &object.namespace, &object.workload_kind, &object.workload_name];

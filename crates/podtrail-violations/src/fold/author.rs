@@ -4,30 +4,24 @@ use arcstr::ArcStr;
 use podtrail_checks::About;
 use podtrail_state::{Change, Reason};
 
+use super::Current;
 use super::check_set::CheckSet;
 use super::step::{Finding, Step, about, depends_on_spec_alone};
 use super::templates::Templates;
 
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
-/// The object's previous revision with a spec.
-#[derive(Clone, Copy)]
-pub(super) struct Before<'a> {
-    pub(super) checks: &'a CheckSet,
-    pub(super) generation: Option<i64>,
-    pub(super) is_late: bool,
-}
-
-/// The author of a violation that begins with this finding.
+/// The author of a violation that begins with this finding. `before` is the object's previous revision with a spec.
 pub(super) fn author(
     step: &Step<'_>,
     finding: &Finding<'_>,
-    before: Option<Before<'_>>,
+    before: Option<Current>,
+    check_sets: &[CheckSet],
     templates: &Templates,
 ) -> Option<ArcStr> {
     let named = |user: &str| (!user.is_empty()).then(|| ArcStr::from(user));
 
-    let was_unchecked = before.is_some_and(|before| !before.checks.ran(finding.check));
+    let was_unchecked = before.is_some_and(|before| !check_sets[before.checks].ran(finding.check));
 
     // An edit just after a gap seemed to follow missed ones. Once the gap is filled, the generations show that it alone
     // made the change.

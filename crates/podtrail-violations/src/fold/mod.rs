@@ -14,7 +14,7 @@ mod templates;
 mod workload;
 
 use arcstr::ArcStr;
-use author::{Before, author};
+use author::author;
 pub(crate) use check_set::CheckSet;
 use chrono::NaiveDate;
 use episode::{End, Episode};
@@ -50,6 +50,15 @@ pub(crate) struct Fold {
     workloads: HashMap<Key, Box<Workload>>,
     /// Each set of checks that has run here, so that an object needs only an index.
     check_sets: Vec<CheckSet>,
+}
+
+/// The most that a fold may hold, which spares readers from unpacking it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Content {
+    Nothing,
+    /// Only the violations of workloads that were gone a short while ago.
+    Resolved,
+    Live,
 }
 
 /// One life of a pod or workload.
@@ -90,12 +99,21 @@ struct Holding {
 }
 
 /// A pod or workload that has a spec and has not been deleted.
-pub(crate) struct Present<'a> {
+#[derive(Clone, Debug)]
+pub struct LiveObject {
+    /// Its cluster.
+    pub cluster: ArcStr,
+    /// Its namespace.
+    pub namespace: ArcStr,
+    /// Such as `Pod`.
+    pub kind: ArcStr,
+    /// The kind at the top of its owner chain.
+    pub workload_kind: ArcStr,
+    /// The name at the top of its owner chain.
+    pub workload_name: ArcStr,
+    /// Its workload's latest labels, if they are known.
+    pub(crate) workload_labels: Option<Labels>,
     pub(crate) key: Key,
-    pub(crate) kind: &'a ArcStr,
-    pub(crate) workload_kind: &'a ArcStr,
-    pub(crate) workload_name: &'a ArcStr,
-    pub(crate) workload_labels: Option<&'a Labels>,
     pub(crate) revised_at: Micros,
     pub(crate) has_finished: bool,
 }
@@ -238,12 +256,7 @@ impl Fold {
         // A finding that holds for no time counts towards the violation before it, so a thousand rejected pods are one.
         let place = workload.place_of(finding.subject);
         let joins = place.is_ok_and(|place| !holds || workload.continues(&workload.episodes[place], step.time));
-        let before = object.current.map(|it| Before {
-            checks: &self.check_sets[it.checks],
-            generation: it.generation,
-            is_late: it.is_late,
-        });
-        let author = || author(step, finding, before, &workload.templates);
+        let author = || author(step, finding, object.current, &self.check_sets, &workload.templates);
         let (Ok(index) | Err(index)) = place;
         let mut previous = None;
         match place {
@@ -315,12 +328,9 @@ impl Fold {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.workloads.is_empty()
-    }
-
-    pub(crate) fn is_in_use(&self) -> bool {
-        self.workloads.values().any(|workload| workload.is_in_use())
+    pub(crate) fn content(&self) -> Content {
+        let of = |is_in_use| if is_in_use { Content::Live } else { Content::Resolved };
+        self.workloads.values().map(|workload| of(workload.is_in_use())).max().unwrap_or(Content::Nothing)
     }
 
     /// The violations with that status that are in the state, in no order.
@@ -340,15 +350,17 @@ impl Fold {
     }
 
     /// The objects that have a spec and have not been deleted, in no order.
-    pub(crate) fn objects(&self) -> impl Iterator<Item = Present<'_>> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = LiveObject> {
         self.objects.iter().filter_map(|(&key, object)| {
             let workload = self.workloads.get(&object.workload?)?;
-            Some(Present {
+            Some(LiveObject {
+                cluster: self.cluster.clone(),
+                namespace: self.namespace.clone(),
+                kind: object.kind.clone(),
+                workload_kind: workload.kind.clone(),
+                workload_name: workload.name.clone(),
+                workload_labels: workload.labels.clone(),
                 key,
-                kind: &object.kind,
-                workload_kind: &workload.kind,
-                workload_name: &workload.name,
-                workload_labels: workload.labels.as_ref(),
                 revised_at: object.current?.time,
                 has_finished: object.end.is_some(),
             })

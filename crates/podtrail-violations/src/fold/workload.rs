@@ -18,7 +18,7 @@ const NOT_INJECTED: &str = "sidecar.not-injected";
 /// pod only a week later.
 pub(super) const LONGEST_MEMORY: Micros = 8 * DAY;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Workload {
     pub(super) kind: ArcStr,
     pub(super) name: ArcStr,
@@ -39,18 +39,7 @@ pub(super) struct Workload {
 
 impl Workload {
     pub(super) fn new(step: &Step<'_>) -> Self {
-        Self {
-            kind: step.workload_kind.into(),
-            name: step.workload_name.into(),
-            labels: None,
-            own_object: None,
-            objects: 0,
-            template_objects: Vec::new(),
-            templates: Templates::default(),
-            runs: Vec::new(),
-            episodes: Vec::new(),
-            last_step: step.time,
-        }
+        Self { kind: step.workload_kind.into(), name: step.workload_name.into(), ..Self::default() }
     }
 
     pub(super) fn place_of(&self, subject: Key) -> Result<usize, usize> {

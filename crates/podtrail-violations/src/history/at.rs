@@ -5,16 +5,16 @@ use podtrail_kube::REDACTED;
 use podtrail_state::Change;
 use serde_json::{Value, json};
 
+use super::History;
 use super::diff::flatten;
 use super::object::{Object, Rows};
 use super::revision::{Revision, parse, stamp};
-use super::{History, Life};
 use crate::error::{Error, Result};
 
 impl History {
     /// The object's pod spec at a time, as YAML. For a Namespace or a LimitRange, its manifest.
     pub fn spec_at(&self, time: DateTime<Utc>) -> Result<String> {
-        if self.object.rows() == Rows::OfNamespaces {
+        if self.object.rows == Rows::OfNamespaces {
             return self.manifest_at(time);
         }
         let past = Past::of(self, time)?;
@@ -70,9 +70,8 @@ struct Past<'a> {
 
 impl<'a> Past<'a> {
     fn of(History { object, lives }: &'a History, time: DateTime<Utc>) -> Result<Self> {
-        let lives = || lives.iter().map(|Life { revisions }| revisions);
         let end = |life: &[Revision]| life.iter().find(|revision| revision.change == Change::Deleted).map(|r| r.time);
-        let lived = lives().filter(|life| life[0].time <= time && end(life).is_none_or(|end| time <= end));
+        let lived = lives.iter().filter(|life| life[0].time <= time && end(life).is_none_or(|end| time <= end));
         let split = |life: &'a Vec<Revision>| {
             let (revisions, future) = life.split_at(life.iter().rposition(|r| r.time <= time).map_or(0, |at| at + 1));
             (Self { object, time, revisions }, future.first())
@@ -84,7 +83,7 @@ impl<'a> Past<'a> {
                 Some(end) => format!("from {} to {}", stamp(life[0].time), stamp(end)),
                 None => format!("since {}", stamp(life[0].time)),
             };
-            let spans = lives().map(span).collect::<Vec<_>>().join(", and ");
+            let spans = lives.iter().map(span).collect::<Vec<_>>().join(", and ");
             return Err(Error::Unknown(format!("the lake has no {object} at {}. It has it {spans}", stamp(time))));
         };
         if let (Some(last), Some(next)) = (past.revisions.last(), next)

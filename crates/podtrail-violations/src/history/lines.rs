@@ -2,20 +2,11 @@
 
 use podtrail_state::{Change, Reason};
 
+use super::History;
 use super::diff::Edit;
 use super::object::Rows;
 use super::revision::{Finding, Revision, stamp};
-use super::{History, Life};
 use crate::violation::{Certainty, Resolution};
-
-/// A line of a history. Its text may hold anything that the log did.
-#[derive(Clone, Debug)]
-pub struct Line {
-    /// What kind of line it is.
-    pub tone: Tone,
-    /// The line, without its end.
-    pub text: String,
-}
 
 /// What a line of a history says, for those who colour it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,58 +25,52 @@ pub enum Tone {
     Fixed,
 }
 
-impl Line {
-    fn new(tone: Tone, text: impl Into<String>) -> Self {
-        Self { tone, text: text.into() }
-    }
-}
-
 impl History {
-    /// Each revision with its author, what it changed, and the findings that it brought or ended.
-    pub fn lines(&self) -> Vec<Line> {
+    /// Each revision with its author, what it changed, and the findings that it brought or ended. A line may hold
+    /// anything that the log did.
+    pub fn lines(&self) -> Vec<(Tone, String)> {
         let mut lines = Vec::new();
         for (index, life) in self.lives.iter().enumerate() {
-            let Revision { cluster, kind, name, .. } = &life.revisions[0];
+            let Revision { cluster, kind, name, .. } = &life[0];
             let mut title = format!("{}, cluster {cluster}", self.object);
-            if self.object.rows() == Rows::OfDependents {
+            if self.object.rows == Rows::OfDependents {
                 title += &format!(": its {}/{}", kind.to_lowercase(), name.as_deref().unwrap_or("?"));
             } else if self.lives.len() > 1 {
                 title += &format!(" (object {} of {} with this name)", index + 1, self.lives.len());
             }
             if index > 0 {
-                lines.push(Line::new(Tone::Note, ""));
+                lines.push((Tone::Note, String::new()));
             }
-            lines.push(Line::new(Tone::Heading, title));
+            lines.push((Tone::Heading, title));
             tell_life(life, &mut lines);
         }
         lines
     }
 }
 
-fn tell_life(life: &Life, lines: &mut Vec<Line>) {
+fn tell_life(life: &[Revision], lines: &mut Vec<(Tone, String)>) {
     let mut expected = 1;
-    for revision in &life.revisions {
-        lines.push(Line::new(Tone::Note, ""));
+    for revision in life {
+        lines.push((Tone::Note, String::new()));
         let sequence = revision.sequence.unwrap_or(expected - 1);
         if sequence > expected {
-            let text = format!("(revisions dropped by retention: {})", sequence - expected);
-            lines.push(Line::new(Tone::Note, text));
+            lines.push((Tone::Note, format!("(revisions dropped by retention: {})", sequence - expected)));
         }
         expected = sequence + 1;
-        lines.push(Line::new(Tone::Heading, heading(revision)));
-        lines.extend(revision.remark().map(|remark| Line::new(Tone::Note, format!("  ({remark})"))));
+        lines.push((Tone::Heading, heading(revision)));
+        lines.extend(revision.remark().map(|remark| (Tone::Note, format!("  ({remark})"))));
         lines.extend(revision.edits.iter().map(|edit| match edit {
-            Edit::Added(text) => Line::new(Tone::Added, format!("  + {text}")),
-            Edit::Removed(text) => Line::new(Tone::Removed, format!("  - {text}")),
+            Edit::Added(text) => (Tone::Added, format!("  + {text}")),
+            Edit::Removed(text) => (Tone::Removed, format!("  - {text}")),
         }));
         for Finding { severity, certainty, check_id, message, .. } in &revision.found {
             let doubt = if *certainty == Certainty::Possible { ", possible" } else { "" };
-            lines.push(Line::new(Tone::Found, format!("  found {check_id} ({severity}{doubt}): {message}")));
+            lines.push((Tone::Found, format!("  found {check_id} ({severity}{doubt}): {message}")));
         }
         for (Finding { check_id, field, .. }, resolution) in &revision.ended {
             let place = field.as_ref().map(|field| format!(" at {field}")).unwrap_or_default();
             let verb = if *resolution == Resolution::Fixed { "fixed" } else { "no longer found:" };
-            lines.push(Line::new(Tone::Fixed, format!("  {verb} {check_id}{place}")));
+            lines.push((Tone::Fixed, format!("  {verb} {check_id}{place}")));
         }
     }
 }

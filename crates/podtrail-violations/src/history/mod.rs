@@ -8,7 +8,7 @@ mod read;
 mod revision;
 
 pub use diff::Edit;
-pub use lines::{Line, Tone};
+pub use lines::Tone;
 pub use object::{Object, kind_and_name, names_kind};
 pub use revision::{Finding, Revision};
 
@@ -17,12 +17,6 @@ pub use revision::{Finding, Revision};
 pub struct History {
     object: Object,
     /// Each object that has had the name, oldest first. For another controller's workload, each object that it owns.
-    pub lives: Vec<Life>,
-}
-
-/// One object, from its creation to its deletion.
-#[derive(Clone, Debug)]
-pub struct Life {
-    /// Its revisions in order. There is at least one.
-    pub revisions: Vec<Revision>,
+    /// Each has at least one revision, and has them in order.
+    pub lives: Vec<Vec<Revision>>,
 }

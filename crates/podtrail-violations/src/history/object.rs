@@ -54,11 +54,11 @@ pub struct Object {
     pub(super) namespace: String,
     kind: String,
     name: String,
-    by_dependents: bool,
+    pub(super) rows: Rows,
 }
 
 /// Which rows make up an object's history.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Rows {
     /// Its own rows of `revisions`.
     Own,
@@ -77,37 +77,27 @@ impl Object {
         if namespace.is_empty() {
             return Err(Error::Unknown(format!("give the namespace of {reference} with -n")));
         }
-        Ok(Self {
-            cluster: cluster.map(str::to_owned),
-            namespace: namespace.to_owned(),
-            kind,
-            name,
-            by_dependents: false,
-        })
+        let rows = match kind.as_str() {
+            "namespace" | "limitrange" => Rows::OfNamespaces,
+            kind if KINDS.iter().any(|(known, _)| *known == kind) => Rows::Own,
+            _ => Rows::OfDependents,
+        };
+        Ok(Self { cluster: cluster.map(str::to_owned), namespace: namespace.to_owned(), kind, name, rows })
     }
 
     /// The same workload, told by the revisions of what it owns. One that is older than the log may have no others.
     pub fn by_dependents(self) -> Self {
-        Self { by_dependents: true, ..self }
-    }
-
-    pub(super) fn rows(&self) -> Rows {
-        match self.kind.as_str() {
-            _ if self.by_dependents => Rows::OfDependents,
-            "namespace" | "limitrange" => Rows::OfNamespaces,
-            kind if KINDS.iter().any(|(known, _)| *known == kind) => Rows::Own,
-            _ => Rows::OfDependents,
-        }
+        Self { rows: Rows::OfDependents, ..self }
     }
 
     pub(super) fn table(&self) -> Table {
-        if self.rows() == Rows::OfNamespaces { Table::NamespaceRevisions } else { Table::Revisions }
+        if self.rows == Rows::OfNamespaces { Table::NamespaceRevisions } else { Table::Revisions }
     }
 
     /// Leaves only this object's rows in a file of `table`. The name goes first and alone, so that no other column is
     /// decoded for the rows of other names.
     pub(super) fn rows_in(&self, file: OpenFile, table: Table) -> OpenFile {
-        let (name, rest) = match self.rows() {
+        let (name, rest) = match self.rows {
             Rows::OfDependents => ("workload_name", ["namespace", "workload_kind", "cluster"]),
             Rows::Own | Rows::OfNamespaces => ("name", ["namespace", "kind", "cluster"]),
         };
@@ -153,7 +143,7 @@ impl Object {
         }
         let known = nearest(&format!("{}/{}", self.kind, self.name), objects);
         let mut message = format!("the lake has no {self}. The nearest there are {known}");
-        if self.rows() == Rows::OfDependents {
+        if self.rows == Rows::OfDependents {
             let kinds = KINDS.map(|(kind, _)| kind).join(", ");
             message += &format!(". The kinds with a history are {kinds}, and other owners of pods");
         }

@@ -8,9 +8,9 @@ use podtrail_core::Table;
 use podtrail_lake::Snapshot;
 use podtrail_state::Change::{Created, Deleted, Observed};
 
+use super::History;
 use super::object::{Object, Rows};
 use super::revision::{Finding, Revision};
-use super::{History, Life};
 use crate::error::{Error, Result};
 use crate::fold::{INCIDENT_COLUMNS, is_incident};
 use crate::row::{Row, columns};
@@ -29,15 +29,10 @@ impl History {
         })
         .await?;
         let clusters = Vec::from_iter(BTreeSet::from_iter(revisions.iter().map(|it| it.cluster.as_str())));
-        match clusters[..] {
-            [] => return Err(object.not_found(snapshot, &wanted).await?),
-            [_] => {}
-            _ => {
-                return Err(Error::Unknown(format!(
-                    "{object} is in {}: choose one with --cluster",
-                    clusters.join(", ")
-                )));
-            }
+        if clusters.is_empty() {
+            return Err(object.not_found(snapshot, &wanted).await?);
+        } else if clusters.len() > 1 {
+            return Err(Error::Unknown(format!("{object} is in {}: choose one with --cluster", clusters.join(", "))));
         }
         // Of what a workload owns, templates say more than the pods made from them.
         if revisions.iter().any(|revision| revision.kind != "Pod") {
@@ -56,23 +51,26 @@ impl History {
         .await?;
 
         let mut lives =
-            if object.rows() == Rows::OfNamespaces { lives_by_time(revisions) } else { lives_by_id(revisions) };
-        let mut before = None;
+            if object.rows == Rows::OfNamespaces { lives_by_time(revisions) } else { lives_by_id(revisions) };
+        let mut before: Option<&Revision> = None;
         for life in &mut lives {
             // What a workload owns is told as one story, each ReplicaSet against the one before.
-            before = before.filter(|_| object.rows() == Rows::OfDependents);
-            life.compare_findings(&mut findings);
-            life.compare_specs(&mut before)?;
+            before = before.filter(|_| object.rows == Rows::OfDependents);
+            compare_findings(life, &mut findings);
+            for revision in life.iter_mut().filter(|revision| revision.has_body()) {
+                revision.edits = Revision::diff(before, revision)?;
+                before = Some(revision);
+            }
         }
         Ok(Self { object: object.clone(), lives })
     }
 
     /// Fails unless the object, as it last was, belongs to that team.
     pub fn require_team(&self, view: View<'_>, wanted: &str) -> Result<()> {
-        let revisions = || self.lives.iter().flat_map(|life| &life.revisions).rev();
+        let revisions = || self.lives.iter().flatten().rev();
         let own = revisions().find_map(|revision| revision.workload_labels.as_ref());
         let of_namespace = revisions().find_map(|revision| revision.namespace_labels.as_ref());
-        match view.team(&self.lives[0].revisions[0].cluster, &self.object.namespace, own, of_namespace) {
+        match view.team(&self.lives[0][0].cluster, &self.object.namespace, own, of_namespace) {
             team if team == wanted => Ok(()),
             team => Err(Error::Unknown(format!("{} belongs to the team {team:?}, and not to {wanted:?}", self.object))),
         }
@@ -96,22 +94,22 @@ async fn read_rows(
 }
 
 /// Rows of `namespace_revisions` have no numbers, and each creation or deletion parts two lives.
-fn lives_by_time(mut revisions: Vec<Revision>) -> Vec<Life> {
+fn lives_by_time(mut revisions: Vec<Revision>) -> Vec<Vec<Revision>> {
     revisions.sort_by_key(|it| (it.time, it.change != Created, it.change == Deleted));
     let same_life = |a: &Revision, b: &Revision| b.change != Created && (a.change != Deleted || b.change == Deleted);
     let numbered = |(revision, number): (&Revision, i64)| Revision { sequence: Some(number), ..revision.clone() };
-    revisions.chunk_by(same_life).map(|life| Life::new(life.iter().zip(1..).map(numbered).collect())).collect()
+    revisions.chunk_by(same_life).map(|life| tidied(life.iter().zip(1..).map(numbered).collect())).collect()
 }
 
-fn lives_by_id(mut revisions: Vec<Revision>) -> Vec<Life> {
+fn lives_by_id(mut revisions: Vec<Revision>) -> Vec<Vec<Revision>> {
     revisions.sort_by_key(|revision| (revision.sequence.is_none(), revision.sequence, revision.time));
     let mut by_id = BTreeMap::<_, Vec<_>>::new();
     for revision in revisions {
         let life = by_id.entry(revision.object_id.clone()).or_default();
         life.insert(if revision.sequence.is_some() { life.len() } else { place_of_late(life, &revision) }, revision);
     }
-    let mut lives: Vec<_> = by_id.into_values().map(Life::new).collect();
-    lives.sort_by_cached_key(|life| life.revisions.iter().map(|revision| revision.time).min());
+    let mut lives: Vec<_> = by_id.into_values().map(tidied).collect();
+    lives.sort_by_cached_key(|life| life.iter().map(|revision| revision.time).min());
     lives
 }
 
@@ -122,44 +120,30 @@ fn place_of_late(life: &[Revision], late: &Revision) -> usize {
     by_time.min(last.filter(|_| late.change.has_spec()).unwrap_or(by_time))
 }
 
-impl Life {
-    /// An object finishes once and is deleted once, though logs that were loaded out of order may tell that twice.
-    fn new(mut revisions: Vec<Revision>) -> Self {
-        let mut ends = HashSet::new();
-        revisions.retain(|revision| !revision.change.is_end() || ends.insert(revision.change));
-        if let Some(first) = revisions.iter_mut().find(|revision| revision.has_body()) {
-            first.lacks_earlier = !matches!(first.change, Created | Observed);
-        }
-        Self { revisions }
+/// An object finishes once and is deleted once, though logs that were loaded out of order may tell that twice.
+fn tidied(mut revisions: Vec<Revision>) -> Vec<Revision> {
+    let mut ends = HashSet::new();
+    revisions.retain(|revision| !revision.change.is_end() || ends.insert(revision.change));
+    if let Some(first) = revisions.iter_mut().find(|revision| revision.has_body()) {
+        first.lacks_earlier = !matches!(first.change, Created | Observed);
     }
+    revisions
+}
 
-    fn compare_specs<'a>(&'a mut self, before: &mut Option<&'a Revision>) -> Result<()> {
-        for revision in self.revisions.iter_mut().filter(|revision| revision.has_body()) {
-            revision.edits = Revision::diff(*before, revision)?;
-            *before = Some(revision);
-        }
-        Ok(())
-    }
-
-    fn compare_findings(&mut self, findings: &mut Findings) {
-        let mut standing: Vec<Finding> = Vec::new();
-        for revision in &mut self.revisions {
-            let mut own = revision.revision_id.as_ref().and_then(|id| findings.remove(id)).unwrap_or_default();
-            own.sort_by(|a, b| (Reverse(a.severity), a.subject()).cmp(&(Reverse(b.severity), b.subject())));
-            let is_among =
-                |finding: &Finding, others: &[Finding]| others.iter().any(|it| it.subject() == finding.subject());
-            revision.found = own.iter().filter(|finding| !is_among(finding, &standing)).cloned().collect();
-            for finding in std::mem::take(&mut standing).into_iter().filter(|finding| !is_among(finding, &own)) {
-                match revision
-                    .checks
-                    .resolves(&finding.check_id, revision.reason)
-                    .filter(|_| revision.change.has_spec())
-                {
-                    Some(resolution) => revision.ended.push((finding, resolution)),
-                    None => standing.push(finding),
-                }
+fn compare_findings(life: &mut [Revision], findings: &mut Findings) {
+    let mut standing: Vec<Finding> = Vec::new();
+    for revision in life {
+        let mut own = revision.revision_id.as_ref().and_then(|id| findings.remove(id)).unwrap_or_default();
+        own.sort_by(|a, b| (Reverse(a.severity), a.subject()).cmp(&(Reverse(b.severity), b.subject())));
+        let is_among =
+            |finding: &Finding, others: &[Finding]| others.iter().any(|it| it.subject() == finding.subject());
+        revision.found = own.iter().filter(|finding| !is_among(finding, &standing)).cloned().collect();
+        for finding in std::mem::take(&mut standing).into_iter().filter(|finding| !is_among(finding, &own)) {
+            match revision.checks.resolves(&finding.check_id, revision.reason).filter(|_| revision.change.has_spec()) {
+                Some(resolution) => revision.ended.push((finding, resolution)),
+                None => standing.push(finding),
             }
-            standing.extend(own);
         }
+        standing.extend(own);
     }
 }

@@ -52,9 +52,9 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
             writeln!(out, "{}", plain(line))?;
         }
     } else {
-        for line in history.lines() {
-            let style = if coloured { style(line.tone) } else { Style::new() };
-            writeln!(out, "{style}{}{style:#}", plain(&line.text))?;
+        for (tone, line) in history.lines() {
+            let style = if coloured { style(tone) } else { Style::new() };
+            writeln!(out, "{style}{}{style:#}", plain(&line))?;
         }
     }
     out.flush()?;
