@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use chrono::{DateTime, Utc};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use podtrail_audit::moment;
 use podtrail_checks::Severity;
 use podtrail_core::{Counts, PanickedEvent, Shard, Source, Tally};
 use podtrail_lake::{Lake, Position, Snapshot};
@@ -79,10 +80,9 @@ pub fn replay(run: &Run, inputs: &[Input], decoding: &Decoding, fail_on: Option<
 }
 
 fn gaps(shard: &Shard) -> Vec<(String, [DateTime<Utc>; 2])> {
-    let time = |micros| DateTime::from_timestamp_micros(micros).unwrap_or_default();
     let mut gaps = Vec::new();
     for cluster in shard.clusters().filter(|cluster| cluster.events > 0) {
-        gaps.extend(cluster.spans.windows(2).map(|pair| (cluster.name.to_owned(), [pair[0].1, pair[1].0].map(time))));
+        gaps.extend(cluster.spans.windows(2).map(|pair| (cluster.name.to_owned(), [pair[0].1, pair[1].0].map(moment))));
     }
     gaps.sort_by_key(|(_, [start, end])| *start - *end);
     gaps
@@ -205,10 +205,8 @@ fn warn_of_clusters(run: &Run, shard: &Shard, has_logs: bool) {
     let read: Vec<_> = shard.clusters().filter(|cluster| cluster.events > 0 || !has_logs).collect();
     for (name, own) in run.settings.clusters.iter().filter(|_| has_logs && run.has_pipeline_file) {
         if read.iter().all(|cluster| cluster.name != name) {
-            let (unused, names) = (
-                if own.snapshot.is_some() { "settings and its snapshot" } else { "settings" },
-                Vec::from_iter(read.iter().map(|it| it.name)),
-            );
+            let unused = if own.snapshot.is_some() { "settings and its snapshot" } else { "settings" };
+            let names = Vec::from_iter(read.iter().map(|it| it.name));
             warn!(
                 "no event is of the pipeline file's cluster {name:?}, so its {unused} did nothing; the events are of {names:?}"
             );

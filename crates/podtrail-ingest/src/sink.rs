@@ -59,38 +59,28 @@ impl Sink {
     /// Opens one shard of a lake, for a stream. It finishes the shard's last commit, and restores its state.
     #[cfg(any(test, feature = "kafka"))]
     pub(crate) fn open(lake: &Lake, id: ShardId, run: &Run) -> anyhow::Result<Self> {
-        let mut sink = Self::empty(lake, run)?;
-        sink.add(Writer::open(lake, id))?;
-        Ok(sink.with_overflow())
+        Self::of(lake, run, [run.opening(Writer::open(lake, id))])
     }
 
     /// Opens every shard of a lake. A cluster that no partition's shard has is kept in `topic`.
     pub(crate) fn open_all(lake: &Lake, run: &Run) -> anyhow::Result<Self> {
-        let mut sink = Self::empty(lake, run)?;
-        for id in shard_ids(lake, run)? {
-            match id {
-                ShardId::Topic => sink.add(Writer::open_beside_partitions(lake))?,
-                ShardId::Partition { .. } => sink.add(Writer::open(lake, id))?,
-            }
-        }
-        Ok(sink.with_overflow())
+        let open = |id| match id {
+            ShardId::Topic => run.opening(Writer::open_beside_partitions(lake)),
+            ShardId::Partition { .. } => run.opening(Writer::open(lake, id)),
+        };
+        Self::of(lake, run, shard_ids(lake, run)?.into_iter().map(open))
     }
 
-    fn empty(lake: &Lake, run: &Run) -> anyhow::Result<Self> {
-        let mut shard = empty_shard(lake, run);
+    fn of(lake: &Lake, run: &Run, writers: impl IntoIterator<Item = anyhow::Result<Writer>>) -> anyhow::Result<Self> {
+        let (mut shard, outlet) = (empty_shard(lake, run), Arc::<Mutex<Outlet>>::default());
         shard.set_retained_from(run.opening(Snapshot::load(lake))?.retained_from());
-        Ok(Self { shard, outlet: Arc::default(), lake: lake.clone(), run: run.clone() })
-    }
-
-    /// Rows can overflow only once every writer is there.
-    fn with_overflow(mut self) -> Self {
-        let outlet = self.outlet.clone();
-        self.shard.set_overflow(Arc::new(move |rows| lock(&outlet).append(rows)));
-        self
-    }
-
-    fn add(&mut self, writer: impl Future<Output = podtrail_lake::Result<Writer>>) -> anyhow::Result<()> {
-        lock(&self.outlet).writers.add(self.run.opening(writer)?, &mut self.shard, &self.run)
+        for writer in writers {
+            lock(&outlet).writers.add(writer?, &mut shard, run)?;
+        }
+        // Rows can overflow only once every writer is there.
+        let overflow = outlet.clone();
+        shard.set_overflow(Arc::new(move |rows| lock(&overflow).append(rows)));
+        Ok(Self { shard, outlet, lake: lake.clone(), run: run.clone() })
     }
 
     /// Makes the next commit replace all saved state, changed or not.
@@ -121,7 +111,11 @@ impl Sink {
     /// Applies the events that are due, those of different clusters side by side.
     pub(crate) fn apply(&mut self, threads: &Threads) -> anyhow::Result<()> {
         self.shard.apply_due_in(threads.count(), |jobs| threads.run_all(jobs));
-        self.check()?;
+        match self.shard.failure() {
+            Some(Failure::Archive(error)) => return Err(archive_error(error, &self.run.lake)),
+            Some(Failure::Event(event)) => return Err(event.into()),
+            None => {}
+        }
         let rows = if self.shard.row_bytes() >= BATCH_BYTES { self.shard.take_rows() } else { Vec::new() };
         self.encode(rows)
     }
@@ -179,14 +173,6 @@ impl Sink {
             self.run.lake
         );
         Ok(())
-    }
-
-    fn check(&mut self) -> anyhow::Result<()> {
-        match self.shard.failure() {
-            Some(Failure::Archive(error)) => Err(archive_error(error, &self.run.lake)),
-            Some(Failure::Event(event)) => Err(event.into()),
-            None => Ok(()),
-        }
     }
 
     /// Also fails if rows that overflowed could not be encoded.

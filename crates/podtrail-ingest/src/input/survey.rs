@@ -76,13 +76,8 @@ impl Survey {
                 let (count, first) =
                     if reject.looks_like().is_some() { &mut self.other_format } else { &mut self.damaged };
                 *count += 1;
-                let place = || {
-                    format!(
-                        "line {}: {}",
-                        entry.position,
-                        entry.loss().map_or(reject.reason.clone(), |loss| loss.to_string())
-                    )
-                };
+                let reason = || entry.loss().map_or(reject.reason.clone(), |loss| loss.to_string());
+                let place = || format!("line {}: {}", entry.position, reason());
                 first.get_or_insert_with(|| reject.looks_like().map_or_else(place, str::to_owned));
             }
             (_, Some(time)) => {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use podtrail_ingest::runtime;
-use podtrail_ingest::stream::{Options, Stream};
+use podtrail_ingest::stream::{self, Options};
 
 use crate::pipeline::kafka::{ShardBy, TopicArgs};
 use crate::pipeline::{Pipeline, RunArgs, Span};
@@ -65,8 +65,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         alerted_actions: alerts.into_iter().map(|route| (route.actions, route.matcher)).collect(),
         metrics_listen: args.metrics_listen.or(section.metrics_listen),
     };
-    let stream = Stream::connect(run, options)?;
-    stream.run(&*stop_on_signal()?)
+    stream::run(run, options, stop_on_signal)
 }
 
 /// A flag that SIGTERM or SIGINT sets, which also starts the [`DEADLINE`].
