@@ -4,4 +4,4 @@ mod oauth;
 mod service;
 
 pub use oauth::{is_confidential, is_loopback, send, with_causes};
-pub use service::{Error, Status, listen, register, terminated};
+pub use service::{Error, Gauges, Status, listen, register, terminated};

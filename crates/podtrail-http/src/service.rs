@@ -1,8 +1,9 @@
 //! What a long-running process owes its supervisor: metrics, probes, and the signal to stop.
 
+use std::fmt;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -11,6 +12,8 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use hyper_util::rt::TokioTimer;
+use prometheus_client::encoding::{EncodeMetric, MetricEncoder};
+use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::{Metric, Registry};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -71,6 +74,30 @@ pub fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str
     let metric = M::default();
     registry.register(name, help, metric.clone());
     metric
+}
+
+/// Gauges with labels. They are replaced whole, so a scrape never sees half of a change, and a series that is gone leaves.
+#[derive(Clone, Debug, Default)]
+pub struct Gauges<const N: usize>(Arc<Mutex<Vec<Series<N>>>>);
+
+type Series<const N: usize> = ([(&'static str, String); N], i64);
+
+impl<const N: usize> Gauges<N> {
+    /// Replaces all series, each of which has its labels and its value.
+    pub fn set(&self, series: impl IntoIterator<Item = Series<N>>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = series.into_iter().collect();
+    }
+}
+
+impl<const N: usize> EncodeMetric for Gauges<N> {
+    fn encode(&self, mut encoder: MetricEncoder<'_>) -> fmt::Result {
+        let series = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        series.iter().try_for_each(|(labels, value)| encoder.encode_family(labels)?.encode_gauge(value))
+    }
+
+    fn metric_type(&self) -> MetricType {
+        MetricType::Gauge
+    }
 }
 
 async fn readiness(State(status): State<Status>) -> impl IntoResponse {

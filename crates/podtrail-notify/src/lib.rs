@@ -18,7 +18,6 @@ mod route;
 mod storage;
 
 pub use error::Error;
-pub use metrics::Metrics;
 pub use notifier::{Delivery, Notifier};
 pub use receivers::{Alertmanagers, Endpoint, Receiver};
 pub use redact::redact;

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use futures::future::join_all;
+use podtrail_http::Status;
 use podtrail_lake::{Lake, MaybeStale, Snapshot};
 use podtrail_rules::{Choice, RuleWatch};
 use podtrail_violations::Violations;
+use prometheus_client::registry::Registry;
 use reqwest::Url;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -39,6 +41,8 @@ pub struct Notifier {
     violations: Option<Violations>,
     routes: Vec<Running>,
     metrics: Metrics,
+    /// Its metrics, and whether the lake could be read.
+    pub status: Status,
 }
 
 /// What came of one route's round.
@@ -65,14 +69,16 @@ struct Running {
 
 impl Notifier {
     /// Each route needs a name of its own. With the address of a `site`, alerts link to their violation's page there.
-    pub fn new(lake: Lake, rules: Choice, routes: Vec<Route>, site: Option<&Url>, metrics: Metrics) -> Self {
+    pub fn new(lake: Lake, rules: Choice, routes: Vec<Route>, site: Option<&Url>) -> Self {
+        let mut registry = Registry::with_prefix("podtrail");
+        let metrics = Metrics::new(&mut registry);
         let running = |Route { name, filter, receiver }| {
             let (folder, metrics) = (Folder::routes(&lake).child(&name), metrics.route(&name));
             let outbox = Arc::new(Outbox { name, receiver, site: site.cloned(), folder, metrics });
             Running { filter, outbox, ledger: None, saved: None, reminders: watch::Sender::default() }
         };
         let routes = routes.into_iter().map(running).collect();
-        Self { lake, rules: RuleWatch::new(rules), violations: None, routes, metrics }
+        Self { lake, rules: RuleWatch::new(rules), violations: None, routes, metrics, status: Status::new(registry) }
     }
 
     /// One round, and one try at each receiver.
@@ -86,9 +92,9 @@ impl Notifier {
         Ok(join_all(self.routes.iter().zip(recorded).map(deliver)).await)
     }
 
-    /// Looks for new commits at each `interval`, which takes one request, and tells `ready` whether the lake could be
-    /// read. It never ends: failures are logged and tried again. It is safe to drop at any point.
-    pub async fn follow(&mut self, interval: Duration, ready: impl Fn(bool)) -> Infallible {
+    /// Looks for new commits at each `interval`, which takes one request. It never ends: failures are logged and tried
+    /// again. It is safe to drop at any point.
+    pub async fn follow(&mut self, interval: Duration) -> Infallible {
         let mut deliveries = JoinSet::new();
         for route in &self.routes {
             deliveries.spawn(keep_delivering(route.outbox.clone(), route.reminders.subscribe()));
@@ -96,7 +102,7 @@ impl Notifier {
         let (mut last_round, mut backoff) = (None, BACKOFF.0);
         loop {
             let polled = self.poll(&mut last_round).await;
-            ready(polled.inspect_err(|error| tracing::warn!("cannot read the lake: {error}")).is_ok());
+            self.status.set_ready(polled.inspect_err(|error| tracing::warn!("cannot read the lake: {error}")).is_ok());
             let wait = if last_round.is_some() { interval } else { interval.max(backoff) };
             backoff = if last_round.is_some() { BACKOFF.0 } else { BACKOFF.1.min(backoff * 2) };
             sleep(wait).await;

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use podtrail_audit::SECOND;
 use podtrail_checks::{CHECKS, Severity};
 use podtrail_core::Counts;
-use podtrail_http::register;
+use podtrail_http::{Gauges, register};
 use podtrail_lake::Outcome;
 use prometheus_client::encoding::{EncodeMetric, MetricEncoder};
 use prometheus_client::metrics::MetricType;
@@ -51,8 +52,9 @@ pub(super) struct Metrics {
     expired: Counter,
     commits: Family<[(&'static str, &'static str); 1], Counter>,
     commit_age: Age,
-    lag: Family<[(&'static str, usize); 1], Gauge>,
-    last_events: LastEvents,
+    lag: Gauges<1>,
+    /// In seconds since 1970.
+    last_events: Gauges<1>,
     shards: Gauge,
     objects: Gauge,
     held: Gauge,
@@ -123,18 +125,10 @@ impl Metrics {
         self.shards.set(shards as i64);
         self.objects.set(open.iter().map(|consumer| consumer.shard().objects() as i64).sum());
         self.held.set(open.iter().map(|consumer| consumer.shard().held() as i64).sum());
-        let lag: BTreeMap<_, _> = open.iter().flat_map(|consumer| consumer.lag(ranges)).collect();
-        for (&partition, &messages) in &lag {
-            self.lag.get_or_create(&[("partition", partition)]).set(messages as i64);
-        }
-        for gone in (0..ranges.len()).filter(|partition| !lag.contains_key(partition)) {
-            self.lag.remove(&[("partition", gone)]);
-        }
-        if let Ok(mut last_events) = self.last_events.0.lock() {
-            let clusters = open.iter().flat_map(|consumer| consumer.shard().clusters());
-            *last_events =
-                clusters.filter_map(|cluster| Some((cluster.name.to_owned(), cluster.latest? / 1_000_000))).collect();
-        }
+        let lag = open.iter().flat_map(|consumer| consumer.lag(ranges));
+        self.lag.set(lag.map(|(partition, messages)| ([("partition", partition.to_string())], messages as i64)));
+        let clusters = open.iter().flat_map(|consumer| consumer.shard().clusters());
+        self.last_events.set(clusters.filter_map(|it| Some(([("cluster", it.name.to_owned())], it.latest? / SECOND))));
         if let Ok(mut since) = self.commit_age.0.lock() {
             *since = saved;
         }
@@ -156,23 +150,6 @@ impl EncodeMetric for Age {
     fn encode(&self, mut encoder: MetricEncoder<'_>) -> std::fmt::Result {
         let since = self.0.lock().ok().and_then(|since| *since);
         encoder.encode_gauge(&since.map_or(0.0, |since| since.elapsed().as_secs_f64()))
-    }
-
-    fn metric_type(&self) -> MetricType {
-        MetricType::Gauge
-    }
-}
-
-/// Each cluster's last event, in seconds since 1970. It is replaced whole, so a cluster leaves with its shard.
-#[derive(Clone, Debug, Default)]
-struct LastEvents(Arc<Mutex<BTreeMap<String, i64>>>);
-
-impl EncodeMetric for LastEvents {
-    fn encode(&self, mut encoder: MetricEncoder<'_>) -> std::fmt::Result {
-        for (cluster, seconds) in self.0.lock().or(Err(std::fmt::Error))?.iter() {
-            encoder.encode_family(&[("cluster", cluster.as_str())])?.encode_gauge(seconds)?;
-        }
-        Ok(())
     }
 
     fn metric_type(&self) -> MetricType {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use podtrail_ingest::runtime;
 use podtrail_lake::Lake;
-use podtrail_notify::{Delivery, Metrics, Notifier};
+use podtrail_notify::{Delivery, Notifier};
 
 use crate::pipeline::{LakeArgs, Pipeline, Span, alerts};
 use crate::terminal::plain;
@@ -34,14 +34,19 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
     ensure!(args.interval.0 > Duration::ZERO, "--interval must be more than zero");
     runtime().block_on(async {
         let routes = alerts::routes(&pipeline)?;
-        let (lake, metrics) = (Lake::open(&args.lake.location(&pipeline)).await?, Metrics::default());
-        let mut notifier =
-            Notifier::new(lake, pipeline.choice()?, routes, pipeline.serve.url.as_ref(), metrics.clone());
+        let lake = Lake::open(&args.lake.location(&pipeline)).await?;
+        let mut notifier = Notifier::new(lake, pipeline.choice()?, routes, pipeline.serve.url.as_ref());
         if args.once {
             return tell(notifier.once().await?);
         }
-        follow(&mut notifier, &args, &metrics).await?;
-        Ok(ExitCode::SUCCESS)
+        let terminated = podtrail_http::terminated()?;
+        if let Some(address) = args.metrics_listen {
+            notifier.status.serve(address)?;
+        }
+        tokio::select! {
+            never = notifier.follow(args.interval.0) => match never {},
+            () = terminated => Ok(ExitCode::SUCCESS),
+        }
     })
 }
 
@@ -56,15 +61,4 @@ fn tell(deliveries: Vec<Delivery>) -> anyhow::Result<ExitCode> {
     }
     // A closed pipe must not hide that alerts wait.
     if has_failed { Ok(ExitCode::from(2)) } else { Ok(printed.map(|()| ExitCode::SUCCESS)?) }
-}
-
-async fn follow(notifier: &mut Notifier, args: &Args, metrics: &Metrics) -> anyhow::Result<()> {
-    let (status, terminated) = (podtrail_http::Status::new(metrics.registry()), podtrail_http::terminated()?);
-    if let Some(address) = args.metrics_listen {
-        status.serve(address)?;
-    }
-    tokio::select! {
-        never = notifier.follow(args.interval.0, |ready| status.set_ready(ready)) => match never {},
-        () = terminated => Ok(()),
-    }
 }
