@@ -1,7 +1,5 @@
 //! Why a page cannot be shown, or the site cannot start.
 
-use std::net::SocketAddr;
-
 use podtrail_lake::MaybeStale;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -18,14 +16,8 @@ pub enum Error {
     NotFound(&'static str),
     #[error("{0}")]
     Busy(String),
-    #[error(
-        "{0} is not a loopback address, so anybody who reaches it could read the lake: set serve.oidc to turn on logins"
-    )]
-    NeedsLogin(SocketAddr),
     #[error("{0}")]
-    Setting(&'static str),
-    #[error("cannot use serve.oidc.issuer: {0}")]
-    Provider(String),
+    Setting(String),
     #[error(transparent)]
     Service(#[from] podtrail_http::Error),
     #[error("{0}")]

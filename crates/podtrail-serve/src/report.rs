@@ -5,9 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 use chrono::{DateTime, Utc};
 use podtrail_backtest::Outcome;
-use podtrail_ingest::runtime;
-use podtrail_lake::{Lake, Snapshot};
-use podtrail_rules::Choice;
+use podtrail_rules::{Choice, RuleWatch};
 use podtrail_violations::{Review, Scope};
 
 use crate::access::Viewer;
@@ -29,6 +27,8 @@ pub struct Report {
     pub html: String,
     /// How many violations are open and not excepted.
     pub open: usize,
+    /// Whether it has pods or workloads, and the log has the body of none.
+    pub is_unjudged: bool,
     /// Exceptions that have expired or match nothing.
     pub warnings: Vec<String>,
 }
@@ -56,11 +56,10 @@ struct BacktestPage<'a> {
 }
 
 /// What to fix in a part of a lake. `since` leaves out what was over by then.
-pub fn report(location: &str, rules: &Choice, scope: &Scope, since: Option<DateTime<Utc>>) -> Result<Report> {
-    let lake = &runtime().block_on(Lake::open(location))?;
+pub fn report(location: &str, rules: Choice, scope: &Scope, since: Option<DateTime<Utc>>) -> Result<Report> {
+    let mut rules = RuleWatch::new(rules);
     while_stale(|| {
-        let snapshot = runtime().block_on(Snapshot::load(lake))?;
-        let facts = Facts::read(location, &snapshot, runtime().block_on(rules.rules(&snapshot))?, since)?;
+        let facts = Facts::load(location, &mut rules, since)?;
         facts.require(scope)?;
         let visible = Visible::new(Arc::new(facts), Viewer::All).within(scope.clone());
         let (violations, clusters) = (visible.violations(), visible.clusters());
@@ -79,7 +78,8 @@ pub fn report(location: &str, rules: &Choice, scope: &Scope, since: Option<DateT
             incidents: of_all_clusters(Packed::new(&tables::incidents(&visible), MOST_ROWS)),
         };
         let warnings = page.exceptions.iter().filter_map(Review::warning).collect();
-        Ok(Report { html: page.render()?, open: page.overview.open.len(), warnings })
+        let (open, is_unjudged) = (page.overview.open.len(), page.overview.is_unjudged());
+        Ok(Report { html: page.render()?, open, is_unjudged, warnings })
     })
 }
 

@@ -103,7 +103,8 @@ pub(crate) struct Login {
 impl Login {
     /// Asks the provider for its endpoints, so that a wrong setting shows now and not at the first login.
     pub(crate) async fn new(settings: Oidc, site: &Url) -> Result<Arc<Self>, Error> {
-        let provider = discover(&settings.issuer).await.map_err(Error::Provider)?;
+        let provider = discover(&settings.issuer).await;
+        let provider = provider.map_err(|cause| Error::Setting(format!("cannot use serve.oidc.issuer: {cause}")))?;
         Ok(Arc::new(Self { settings, origin: site.origin().ascii_serialization(), provider, key: Key::generate() }))
     }
 

@@ -6,6 +6,7 @@ use arcstr::ArcStr;
 use chrono::{DateTime, NaiveDate, Utc};
 use podtrail_core::Table;
 use podtrail_kube::Labels;
+use podtrail_state::Change::{self, Created, Deleted, Observed, Updated};
 
 use super::evidence::Evidence;
 use super::repeats::Repeats;
@@ -52,7 +53,7 @@ enum StepSource {
 #[derive(Clone)]
 pub(crate) struct Step {
     pub(crate) time: DateTime<Utc>,
-    pub(crate) change: ArcStr,
+    pub(crate) change: Change,
     pub(crate) user: ArcStr,
     /// A step that changes this begins a rollout.
     pub(crate) template_id: ArcStr,
@@ -81,12 +82,16 @@ impl Activity {
 
     /// Whether the log shows it being made. If not, it was there before.
     pub(crate) fn began_in_log(&self) -> bool {
-        self.steps.first().is_some_and(|step| step.change == "created")
+        self.steps.first().is_some_and(|step| step.change == Created)
+    }
+
+    pub(crate) fn is_there(&self) -> bool {
+        self.steps.last().is_some_and(|step| step.change != Deleted)
     }
 
     /// Whether a controller's write that was refused at a time has succeeded since, or is no longer needed.
     pub(super) fn has_recovered(&self, kind: &ArcStr, user: &ArcStr, refused: DateTime<Utc>) -> bool {
-        let is_deleted = |step: &Step| step.change == "deleted" && step.time >= refused;
+        let is_deleted = |step: &Step| step.change == Deleted && step.time >= refused;
         self.admitted.get(&(kind.clone(), user.clone())).is_some_and(|&admitted| admitted > refused)
             || self.has_own_steps() && self.steps.iter().any(is_deleted)
     }
@@ -94,26 +99,35 @@ impl Activity {
     /// The days that hold the last `count` steps up to a time. A deletion has no manifest, so it does not count.
     pub(crate) fn days_before(&self, time: DateTime<Utc>, count: usize) -> BTreeSet<NaiveDate> {
         let steps = &self.steps[..self.steps.partition_point(|step| step.time <= time)];
-        let mut with_manifest = steps.iter().enumerate().rev().filter(|(_, step)| step.change != "deleted");
+        let mut with_manifest = steps.iter().enumerate().rev().filter(|(_, step)| step.change != Deleted);
         let first = with_manifest.nth(count - 1).map_or(0, |(index, _)| index);
         steps[first..].iter().map(|step| step.time.date_naive()).collect()
     }
 
     fn add_revisions(&mut self, workload: &Workload, rows: &[Scanned<'_, 7>]) {
         let (mut with_spec, mut pod, mut admitted) = (None, None, BTreeMap::new());
-        for scanned @ &Scanned { row, time, texts: [change, kind, user, name, evidence, version, _] } in rows {
+        for &Scanned { row, time, texts: [change, kind, user, name, evidence, version, template] } in rows {
             self.revisions.add(time);
-            if matches!(change, "created" | "observed" | "updated") {
+            let Ok(change @ (Created | Observed | Updated | Deleted)) = change.parse() else { continue };
+            if change != Deleted {
                 self.evidence = self.evidence.and(Evidence::of(change, name, evidence, version));
                 with_spec = with_spec.filter(|(later, _)| *later > time).or(Some((time, row)));
-                pod = pod.max((kind == "Pod" && change != "updated").then_some((time, name)));
+                pod = pod.max((kind == "Pod" && change != Updated).then_some((time, name)));
             }
-            if matches!(change, "created" | "updated") && user.starts_with("system:") {
+            if matches!(change, Created | Updated) && user.starts_with("system:") {
                 let latest = admitted.entry((kind, user)).or_insert(time);
                 *latest = time.max(*latest);
             }
-            if matches!(change, "created" | "observed" | "updated" | "deleted") {
-                self.add_step(workload, scanned);
+            let source = match kind {
+                kind if workload.kind == kind => StepSource::Itself,
+                "Pod" => StepSource::Pods,
+                _ => StepSource::Templates,
+            };
+            if source > self.source {
+                (self.source, self.steps) = (source, Vec::new());
+            }
+            if source == self.source {
+                self.steps.push(Step { time, change, user: user.into(), template_id: template.into() });
             }
         }
         self.steps.sort_by_key(|step| step.time);
@@ -126,22 +140,6 @@ impl Activity {
         for ((kind, user), time) in admitted {
             let latest = self.admitted.entry((kind.into(), user.into())).or_insert(time);
             *latest = time.max(*latest);
-        }
-    }
-
-    fn add_step(&mut self, workload: &Workload, scanned: &Scanned<'_, 7>) {
-        let &Scanned { time, texts: [change, kind, user, .., template_id], .. } = scanned;
-        let source = match kind {
-            kind if workload.kind == kind => StepSource::Itself,
-            "Pod" => StepSource::Pods,
-            _ => StepSource::Templates,
-        };
-        if source > self.source {
-            (self.source, self.steps) = (source, Vec::new());
-        }
-        if source == self.source {
-            let [change, user, template_id] = [change, user, template_id].map(ArcStr::from);
-            self.steps.push(Step { time, change, user, template_id });
         }
     }
 

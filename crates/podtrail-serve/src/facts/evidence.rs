@@ -1,5 +1,7 @@
 //! How well the log showed what was written.
 
+use podtrail_state::Change;
+
 /// How much the log showed of some specs.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Evidence {
@@ -13,13 +15,13 @@ pub(crate) struct Evidence {
 
 impl Evidence {
     /// Of one revision, from those of its columns.
-    pub(super) fn of(change: &str, name: &str, evidence: &str, kubernetes_version: &str) -> Self {
+    pub(super) fn of(change: Change, name: &str, evidence: &str, kubernetes_version: &str) -> Self {
         Self {
             specs: 1,
             bodiless: (evidence == "metadata").into(),
             nameless: name.is_empty().into(),
             rebuilt: (evidence == "reconstructed").into(),
-            observed: (change == "observed").into(),
+            observed: (change == Change::Observed).into(),
             unversioned: kubernetes_version.is_empty().into(),
         }
     }

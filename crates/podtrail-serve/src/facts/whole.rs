@@ -9,7 +9,7 @@ use podtrail_backtest::{QuotaRoom, quota_room};
 use podtrail_core::{Shard, Table};
 use podtrail_ingest::{Run, restored, runtime};
 use podtrail_kube::Labels;
-use podtrail_lake::{Position, Snapshot};
+use podtrail_lake::{Lake, Position, Snapshot};
 use podtrail_rules::{RuleWatch, Rules};
 use podtrail_violations::{Scope, Stretch, View, Violation, Violations};
 
@@ -53,16 +53,13 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
-    pub(crate) fn read(
-        location: &str,
-        snapshot: &Snapshot,
-        rules: Rules,
-        since: Option<DateTime<Utc>>,
-    ) -> Result<Self> {
+    /// The facts of the lake at `location` as it is now.
+    pub(crate) fn load(location: &str, rules: &mut RuleWatch, since: Option<DateTime<Utc>>) -> Result<Self> {
+        let snapshot = runtime().block_on(async { Snapshot::load(&Lake::open(location).await?).await })?;
         let mut facts = Self {
             location: location.into(),
-            violations: runtime().block_on(Violations::load(snapshot))?,
-            rules,
+            violations: runtime().block_on(Violations::load(&snapshot))?,
+            rules: runtime().block_on(rules.current(&snapshot))?,
             now: Utc::now(),
             since: since.unwrap_or(DateTime::UNIX_EPOCH),
             open: Vec::new(),
@@ -86,16 +83,16 @@ impl Facts {
     }
 
     /// The facts as of now, if they differ. It reads only the new commits, unless old rows or the rules have changed.
-    pub(crate) fn advanced(&self, rules: &mut RuleWatch) -> Result<Option<Self>> {
+    pub(crate) fn advanced(&self, watch: &mut RuleWatch) -> Result<Option<Self>> {
         let (before, now) = (self.snapshot(), Utc::now());
         let snapshot = &runtime().block_on(before.refresh())?;
-        let rules = runtime().block_on(rules.current(snapshot))?;
+        let rules = runtime().block_on(watch.current(snapshot))?;
         let has_other_rules = !Arc::ptr_eq(rules.settings(), self.rules.settings());
         let holds = |time: DateTime<Utc>| {
             Vec::from_iter(rules.settings().exceptions.iter().map(|it| it.holds_at(time.timestamp_micros())))
         };
         if has_other_rules || holds(self.now) != holds(now) || snapshot.rewrites() != before.rewrites() {
-            return Self::read(&self.location, snapshot, rules, Some(self.since)).map(Some);
+            return Self::load(&self.location, watch, Some(self.since)).map(Some);
         } else if snapshot.is_same(before) {
             return Ok(None);
         }

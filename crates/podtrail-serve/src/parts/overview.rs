@@ -64,6 +64,10 @@ impl<'a> Overview<'a> {
         })
     }
 
+    pub(crate) fn is_unjudged(&self) -> bool {
+        self.blind_spots.evidence.specs > 0 && !self.blind_spots.evidence.was_judged()
+    }
+
     fn urgent(&self) -> usize {
         self.open.iter().filter(|violation| violation.severity >= Severity::High).count()
     }

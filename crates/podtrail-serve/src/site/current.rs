@@ -4,8 +4,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use podtrail_ingest::runtime;
-use podtrail_lake::{Lake, Snapshot};
 use podtrail_rules::{Choice, RuleWatch};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -27,13 +25,9 @@ pub(super) struct Current {
 
 impl Current {
     pub(super) async fn read(location: String, rules: Choice) -> Result<Self> {
-        let lake = Lake::open(&location).await?;
         let read = move || {
             let mut rules = RuleWatch::new(rules);
-            let facts = while_stale(|| {
-                let snapshot = runtime().block_on(Snapshot::load(&lake))?;
-                Facts::read(&location, &snapshot, runtime().block_on(rules.current(&snapshot))?, None)
-            })?;
+            let facts = while_stale(|| Facts::load(&location, &mut rules, None))?;
             Ok(Self { rules: rules.into(), facts: watch::Sender::new(facts.into()), failing: watch::Sender::new(None) })
         };
         spawn_blocking(read).await.map_err(Error::failed)?

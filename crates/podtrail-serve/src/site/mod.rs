@@ -50,16 +50,18 @@ pub struct Options {
 impl Options {
     fn check(&self) -> Result<()> {
         let needs_url = self.listen.ip().is_unspecified() && self.url.is_none();
-        match self.oidc {
-            None if !self.listen.ip().is_loopback() => Err(Error::NeedsLogin(self.listen)),
-            Some(_) if needs_url => {
-                Err(Error::Setting("serve.oidc needs serve.url, to which the provider sends people back"))
-            }
+        let problem = match self.oidc {
+            None if !self.listen.ip().is_loopback() => &format!(
+                "{} is not a loopback address, so anybody who reaches it could read the lake: set serve.oidc to turn on logins",
+                self.listen
+            ),
+            Some(_) if needs_url => "serve.oidc needs serve.url, to which the provider sends people back",
             _ if self.url.as_ref().is_some_and(|url| url.path() != "/") => {
-                Err(Error::Setting("serve.url must have no path, since the site is at the root of its host"))
+                "serve.url must have no path, since the site is at the root of its host"
             }
-            _ => Ok(()),
-        }
+            _ => return Ok(()),
+        };
+        Err(Error::Setting(problem.to_owned()))
     }
 }
 

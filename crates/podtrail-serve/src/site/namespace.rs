@@ -42,8 +42,8 @@ pub(super) fn show(request: &Request<'_>) -> Result<Answer> {
     }
     let itself = Workload::new([cluster, name, "Namespace", name]);
     let (known, objects) = (visible.find(&itself), visible.namespace_objects());
-    let is_there = |it: &&Known<'_>| it.activity.steps.last().is_some_and(|step| step.change != "deleted");
-    let limit_ranges = objects.iter().filter(|it| it.name.kind == "LimitRange").filter(is_there).take(MOST_LISTED);
+    let limit_ranges =
+        objects.iter().filter(|it| it.name.kind == "LimitRange" && it.activity.is_there()).take(MOST_LISTED);
     let page = NamespacePage {
         links: Links::Site,
         cluster,

@@ -1,7 +1,6 @@
 //! The description of a table and its columns.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use chrono::{DateTime, Utc};
 use podtrail_checks::Severity;
@@ -63,8 +62,9 @@ pub(crate) enum Place {
     Hidden,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Kind {
     Name,
     /// Sentences, which get a wide cell.
@@ -165,11 +165,5 @@ impl Look {
     /// What the script and the style sheet know it by.
     pub(super) fn class(&self) -> String {
         format!("{}{}", self.kind, if self.place == Place::Minor { " minor" } else { "" })
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -9,8 +9,8 @@ use clap::builder::NonEmptyStringValueParser;
 use podtrail_rules::Choice;
 use podtrail_violations::Scope;
 
-use super::scope::{ScopeArgs, read, warn};
-use super::unjudged::nothing_judged;
+use super::scope::{ScopeArgs, warn};
+use super::unjudged::NOTHING_JUDGED;
 use crate::pipeline::{LakeArgs, Pipeline};
 
 #[derive(clap::Args)]
@@ -33,16 +33,13 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
     let scope = &Scope::from(args.scope);
     let rules = Choice { team_label: args.team_label, ..pipeline.choice()? };
-    let report = podtrail_serve::report(&args.lake.location(&pipeline), &rules, scope, args.since)?;
+    let report = podtrail_serve::report(&args.lake.location(&pipeline), rules, scope, args.since)?;
     warn(&report.warnings);
     if args.output.as_os_str() == "-" {
         return Ok(std::io::stdout().write_all(report.html.as_bytes())?);
     }
     let path = args.output.display();
     std::fs::write(&args.output, &report.html).with_context(|| format!("cannot write {path}"))?;
-    let unjudged = read(&args.lake, &pipeline, async |snapshot, settings| {
-        nothing_judged(snapshot, scope, rules.team_label.as_ref().unwrap_or(&settings.team_label)).await
-    })?;
-    let unjudged = unjudged.map_or(String::new(), |why| why + "\n");
+    let unjudged = if report.is_unjudged { format!("{NOTHING_JUDGED}\n") } else { String::new() };
     Ok(writeln!(std::io::stdout(), "{unjudged}Wrote {path}. Open violations: {}", report.open)?)
 }

@@ -14,7 +14,7 @@ use serde_json::value::to_raw_value;
 
 use super::format::Format;
 use super::scope::{ScopeArgs, read, warn};
-use super::unjudged::nothing_judged;
+use super::unjudged::{NOTHING_JUDGED, nothing_judged};
 use crate::pipeline::{LakeArgs, Pipeline};
 use crate::terminal::{minute, plain_lines, print_json};
 
@@ -58,14 +58,14 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
         let mut open = view.open(&scope)?;
         let mut warnings = view.warnings(&open, &scope).await?;
         warnings.extend(view.select(&mut open, &selection).await?);
-        let unjudged = nothing_judged(snapshot, &scope, &settings.team_label).await?;
+        let unjudged = nothing_judged(view, &scope).await?.then_some(NOTHING_JUDGED);
         Ok::<_, Error>((open, unjudged, warnings, settings.clone()))
     })?;
 
     let mut out = BufWriter::new(std::io::stdout().lock());
     match format {
         Format::Table => unjudged.iter().try_for_each(|why| writeln!(out, "{why}"))?,
-        Format::Json | Format::Csv => warn(&unjudged),
+        Format::Json | Format::Csv => warn(unjudged),
     }
     let written = match format {
         // Whoever asks for that check by name wants to see where it is.
