@@ -98,11 +98,6 @@ impl Log {
         stream::iter(numbers).map(|number| self.entry(number)).buffered(CONCURRENT_REQUESTS).boxed()
     }
 
-    /// Creates an entry. False if another writer took its number. After an error the outcome is unknown.
-    pub(crate) async fn append(&self, entry: &Entry) -> Result<bool> {
-        self.store.create(&layout::entry(self.shard, entry.number), entry.encode()).await
-    }
-
     /// Moves an entry's files into their tables, in the order of the tables' names, and then shows them to readers.
     /// Anyone may, any number of times.
     ///

@@ -222,7 +222,7 @@ async fn attempt(log: &Log, entry: &Entry, files: Vec<(Path, PutPayload)>) -> Re
     let puts: Vec<_> = stream::iter(files).map(put).buffer_unordered(CONCURRENT_PUTS).collect().await;
     let refused = match puts.into_iter().collect() {
         Err(error) => Err(error),
-        Ok(()) => match log.append(entry).await {
+        Ok(()) => match store.create(&layout::entry(log.shard, entry.number), entry.encode()).await {
             Ok(false) => Ok(false),
             Err(error) if store.folder.is_some() && matches!(log.has(entry.number).await, Ok(false)) => Err(error),
             committed_or_unknown => return committed_or_unknown,

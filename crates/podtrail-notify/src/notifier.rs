@@ -23,7 +23,7 @@ use crate::metrics::Metrics;
 use crate::outbox::Outbox;
 use crate::reading::Reader;
 use crate::route::{Filter, Route};
-use crate::storage::{Folder, delete_old_checkpoint};
+use crate::storage::{Folder, LEDGER, delete_old_checkpoint};
 
 /// How often a lake without new commits is read anyway, since an exception may have expired. A ledger that has had no
 /// news is saved as often.
@@ -174,7 +174,7 @@ impl Running {
             return Ok(ledger);
         }
         self.saved = None;
-        self.outbox.ledger().await
+        Ok(self.outbox.folder.read(LEDGER).await?.unwrap_or_default())
     }
 
     async fn record(&mut self, mut ledger: Ledger, reading: &Reading, reader: &mut Reader<'_>) -> Result<()> {

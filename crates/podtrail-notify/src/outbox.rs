@@ -20,10 +20,6 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
-    pub(crate) async fn ledger(&self) -> Result<Ledger> {
-        Ok(self.folder.read(LEDGER).await?.unwrap_or_default())
-    }
-
     /// The batches go first: if the ledger then fails to be saved, the next round makes the same alerts again.
     pub(crate) async fn record(&self, alerts: &[Alert], ledger: &Ledger) -> Result<()> {
         let alerts = self.receiver.wanted(alerts);

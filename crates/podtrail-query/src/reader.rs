@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 
 use chrono::{DateTime, Utc};
 use podtrail_core::Settings;
-use podtrail_lake::Snapshot;
 use podtrail_violations::{Scope, Shortened, View, Violations, check_period};
 
 pub(crate) struct Reader {
@@ -26,10 +25,6 @@ impl Reader {
         Self { violations, settings, scope, now, reads_old_days, exception_warnings }
     }
 
-    pub(crate) fn snapshot(&self) -> &Snapshot {
-        self.violations.snapshot()
-    }
-
     pub(crate) fn view(&self) -> View<'_> {
         self.violations.view(&self.settings, self.now)
     }
@@ -40,7 +35,9 @@ impl Reader {
 
     /// Where the answer starts, if a scan would have gone further back than retention lets it.
     pub(crate) fn shortened(&self) -> Option<Shortened> {
-        check_period(self.snapshot(), None, None).ok()?.filter(|_| self.reads_old_days.load(Ordering::Relaxed))
+        check_period(self.violations.snapshot(), None, None)
+            .ok()?
+            .filter(|_| self.reads_old_days.load(Ordering::Relaxed))
     }
 }
 

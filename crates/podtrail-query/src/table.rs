@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chrono::{Days, NaiveDate, NaiveTime};
+use chrono::{Days, NaiveDate};
 use datafusion::arrow::array::{Date32Array, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{DataType, Date32Type, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
@@ -20,6 +20,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use futures::{StreamExt, stream};
+use podtrail_audit::midnight;
 use podtrail_core::Table;
 use podtrail_lake::{Snapshot, TableFile};
 use podtrail_violations::all_columns;
@@ -39,12 +40,12 @@ impl LakeTable {
     pub(crate) fn new(reader: Arc<Reader>, table: Table) -> Self {
         let (stored, date) = (all_columns(table), Arc::new(Field::new("date", DataType::Date32, false)));
         let schema = Schema::new(Vec::from_iter(stored.fields().iter().cloned().chain([date])));
-        Self { files: reader.snapshot().files(table.name(), ..), reader, schema: schema.into() }
+        Self { files: reader.view().snapshot().files(table.name(), ..), reader, schema: schema.into() }
     }
 
     /// The files whose day may hold a row that passes `filters`. It notes if the dropped days could hold one too.
     fn prune(&self, session: &dyn Session, filters: &[Expr]) -> Result<Vec<TableFile>> {
-        let dropped = NaiveDate::default()..self.reader.snapshot().retained_from().unwrap_or_default();
+        let dropped = NaiveDate::default()..self.reader.view().snapshot().retained_from().unwrap_or_default();
         let periods = self.files.iter().map(|file| file.date..file.date + Days::new(1)).chain([dropped]);
         let mut wanted = self.may_pass(session, filters, periods.collect())?;
         if wanted.pop() == Some(true) {
@@ -70,7 +71,6 @@ impl LakeTable {
 
     fn bounds(&self, Range { start, end }: Range<NaiveDate>) -> Result<Arc<Statistics>> {
         let schema = self.schema();
-        let midnight = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc().timestamp_micros();
         let time = |micros| ScalarValue::TimestampMicrosecond(Some(micros), Some("UTC".into()));
         let mut statistics = Statistics::new_unknown(&schema);
         for (name, min, max) in
@@ -113,7 +113,7 @@ impl TableProvider for LakeTable {
         let count = session.config().target_partitions().min(files.len()).max(1);
         let partition = |index| -> Arc<dyn PartitionStream> {
             let files = files[index * files.len() / count..(index + 1) * files.len() / count].to_vec();
-            Arc::new(Partition { snapshot: self.reader.snapshot().clone(), schema: schema.clone(), files })
+            Arc::new(Partition { snapshot: self.reader.view().snapshot().clone(), schema: schema.clone(), files })
         };
         let partitions = (0..count).map(partition).collect();
         Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), partitions, None, [], false, limit)?))

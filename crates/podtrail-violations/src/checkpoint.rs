@@ -63,10 +63,6 @@ impl Checkpoint {
         (get_or_insert(namespaces, name, |name| NamespaceState::new(cluster.into(), name)), &mut self.resolved)
     }
 
-    pub(crate) fn namespace(&self, cluster: &str, name: &str) -> Option<&NamespaceState> {
-        self.clusters.get(cluster)?.namespaces.get(name)
-    }
-
     /// Each namespace, after its cluster and its name.
     pub(crate) fn namespaces(&self) -> impl Iterator<Item = (&ArcStr, &ArcStr, &NamespaceState)> {
         let clusters = self.clusters.iter();

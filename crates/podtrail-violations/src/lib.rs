@@ -44,7 +44,7 @@ pub use incident::{Incident, Requests};
 pub use matching::{MATCHED_COLUMNS, TEAM_COLUMNS};
 pub use period::{Shortened, check_period};
 pub use review::Review;
-pub use row::{Row, all_columns, columns, texts};
+pub use row::{Row, all_columns, columns};
 pub use save::checkpoint;
 pub use scan::each_row;
 pub use scope::Scope;

@@ -13,10 +13,7 @@ pub const MATCHED_COLUMNS: [&str; 8] =
 
 impl<'a> View<'a> {
     /// The team of a row that has the [`TEAM_COLUMNS`], by its namespace's current labels.
-    pub fn team_of<'r>(self, row: Row<'r>) -> &'r str
-    where
-        'a: 'r,
-    {
+    pub fn team_of(self, row: Row<'a>) -> &'a str {
         let own = |key: &str| row.cell("workload_labels").label(key);
         podtrail_core::team(&self.settings.team_label, row.text("namespace"), own, |key| self.namespace_label(row, key))
     }
@@ -41,10 +38,7 @@ impl<'a> View<'a> {
         row.text("action").parse().is_ok_and(|kind| kinds.contains(&kind)) && self.matches(matcher, row)
     }
 
-    fn namespace_label<'r>(self, row: Row<'r>, key: &str) -> Option<&'r str>
-    where
-        'a: 'r,
-    {
+    fn namespace_label(self, row: Row<'a>, key: &str) -> Option<&'a str> {
         match self.labels_of(row.text("cluster"), row.text("namespace")) {
             Some(current) => current.get(key),
             None => row.cell("namespace_labels").label(key),

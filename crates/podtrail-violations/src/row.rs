@@ -24,14 +24,6 @@ pub fn all_columns(table: Table) -> SchemaRef {
     columns(table, &Vec::from_iter(table.schema().fields().iter().map(|field| field.name().as_str())))
 }
 
-/// The named texts of each row. It looks each name up once. Null is the empty string.
-pub fn texts<'a, const N: usize>(
-    batch: &'a RecordBatch,
-    names: [&str; N],
-) -> impl Iterator<Item = [&'a str; N]> + use<'a, N> {
-    cells(batch, names).map(|cells| cells.map(Cell::text))
-}
-
 /// Which rows pass a test of their named cells.
 pub(crate) fn passing<const N: usize>(
     batch: &RecordBatch,

@@ -127,7 +127,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn labels_of(self, cluster: &str, namespace: &str) -> Option<&'a Labels> {
-        self.violations.state.namespace(cluster, namespace)?.labels.as_ref()
+        self.violations.state.clusters.get(cluster)?.namespaces.get(namespace)?.labels.as_ref()
     }
 
     pub(crate) fn team_in<'t>(

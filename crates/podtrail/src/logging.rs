@@ -11,18 +11,11 @@ use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::terminal::plain;
+use crate::terminal::{Format, plain};
 
 /// The libraries' own messages below warnings are noise, and this target is a prefix of each of our crates'.
 const DEFAULT_FILTER: &str = "warn,podtrail=info";
 const FILTER_VARIABLE: &str = "PODTRAIL_LOG";
-
-#[derive(Clone, Copy, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Format {
-    Text,
-    Json,
-}
 
 pub(crate) fn start(format: Option<Format>) {
     std::panic::set_hook(Box::new(log_panic));

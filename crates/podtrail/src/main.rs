@@ -27,7 +27,7 @@ struct Cli {
     pipeline: Option<PathBuf>,
     /// How to write messages on standard error [default: text]
     #[arg(long, global = true, value_name = "FORMAT")]
-    log_format: Option<logging::Format>,
+    log_format: Option<terminal::Format>,
     #[command(subcommand)]
     command: Command,
 }

@@ -5,6 +5,13 @@ use std::io::{self, Write};
 use chrono::{DateTime, Utc};
 pub(crate) use podtrail_core::plain;
 
+#[derive(Clone, Copy, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
 pub(crate) fn minute(time: DateTime<Utc>) -> String {
     time.format("%Y-%m-%d %H:%M").to_string()
 }

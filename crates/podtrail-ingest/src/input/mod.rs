@@ -116,7 +116,7 @@ impl Logs {
                 Verdict::NoEvents(why) => nothing.push(format!("{name} {why}")),
             }
             let state = pipe.map_or(State::Closed, State::Opened);
-            logs.all.push(Log { found, start: survey.start(), needs_sort: survey.needs_sort(), state });
+            logs.all.push(Log { found, start: survey.order.earliest, needs_sort: survey.needs_sort(), state });
         }
         if let (false, [only]) = (any_event, &nothing[..]) {
             bail!("found no audit event: {only}");

@@ -24,7 +24,7 @@ pub(super) enum Verdict<'a> {
 #[derive(Default)]
 pub(super) struct Survey {
     events: usize,
-    order: Order,
+    pub(super) order: Order,
     /// It is an export that promises no order.
     is_unordered: bool,
     foreign: usize,
@@ -97,10 +97,6 @@ impl Survey {
             _ if self.foreign > 0 => Verdict::NoEvents("has only other logs' records, and no audit event".into()),
             _ => Verdict::NoEvents("is empty".into()),
         }
-    }
-
-    pub(super) fn start(&self) -> Option<Micros> {
-        self.order.earliest
     }
 
     pub(super) fn needs_sort(&self) -> bool {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, NaiveDate, Utc};
 use futures::TryStreamExt;
-use podtrail_core::{Table, cells};
+use podtrail_core::{Cell, Table, cells};
 use podtrail_ingest::runtime;
 use podtrail_lake::{Position, Snapshot, TableFile};
-use podtrail_violations::{Row, columns, texts};
+use podtrail_violations::{Row, columns};
 
 use super::workload::Workload;
 use crate::error::Result;
@@ -53,10 +53,16 @@ impl Scan<'_> {
         let mut batches = self.snapshot.batches(files, schema);
         while let Some(batch) = runtime().block_on(batches.try_next())? {
             let mut workloads: HashMap<_, Vec<_>, foldhash::fast::RandomState> = HashMap::default();
-            let rows = Row::all(&batch).zip(cells(&batch, ["time"])).zip(texts(&batch, names));
-            let rows = rows.map(|((row, [time]), texts)| Scanned { row, time: time.time().unwrap_or_default(), texts });
-            for (row, name) in rows.zip(texts(&batch, Workload::COLUMNS)).filter(|(row, _)| row.time >= self.since) {
-                workloads.entry(Workload::in_row(name)).or_default().push(row);
+            let rows = Row::all(&batch).zip(cells(&batch, ["time"])).zip(cells(&batch, names));
+            for (((row, [time]), texts), name) in rows.zip(cells(&batch, Workload::COLUMNS)) {
+                let (time, texts) = (time.time().unwrap_or_default(), texts.map(Cell::text));
+                if time >= self.since {
+                    workloads.entry(Workload::in_row(name.map(Cell::text))).or_default().push(Scanned {
+                        row,
+                        time,
+                        texts,
+                    });
+                }
             }
             workloads.into_iter().for_each(|(name, rows)| each(Workload::new(name), &rows));
         }

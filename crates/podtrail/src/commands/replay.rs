@@ -9,6 +9,7 @@ use podtrail_ingest::{Input, runtime};
 
 use crate::pipeline::{Pipeline, RunArgs};
 use crate::summary::Summary;
+use crate::terminal::Format;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -18,7 +19,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     run: RunArgs,
     /// How to print the summary
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, value_enum, default_value_t = Format::Text, ignore_case = true)]
     format: Format,
     /// Exit with 1 if a finding is at least this severe, unless it is only possible or an exception accepts it. The
     /// severities are info, low, medium, high and critical
@@ -27,13 +28,6 @@ pub(crate) struct Args {
     /// The most threads that decode and decompress [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
 }
 
 pub(crate) fn run(args: Args, mut pipeline: Pipeline) -> anyhow::Result<ExitCode> {

@@ -9,7 +9,8 @@ use chrono::{DateTime, Utc};
 use clap::builder::NonEmptyStringValueParser;
 use comfy_table::{ContentArrangement, Table, presets};
 use podtrail_checks::{CLUSTER_WIDE, Severity};
-use podtrail_violations::{BATCH_ROWS, Error, Row, Scope, Selection, Violation, Violations};
+use podtrail_violations::{Error, Scope, Selection, Violation, Violations};
+use serde_json::Value;
 use serde_json::value::to_raw_value;
 
 use super::format::Format;
@@ -94,9 +95,8 @@ fn json(violations: &[Violation], out: &mut impl Write) -> anyhow::Result<()> {
 
 fn csv(violations: &[Violation], out: &mut impl Write) -> anyhow::Result<()> {
     let columns: Vec<_> = Violation::batch(&[]).schema().fields().iter().map(|field| field.name().clone()).collect();
-    let cells = |row: Row<'_>| columns.iter().map(|column| to_raw_value(&row.json(column))).collect();
-    let batches = violations.chunks(BATCH_ROWS).map(|chunk| Violation::batch(&Vec::from_iter(chunk)));
-    let rows = batches.flat_map(|batch| Row::all(&batch).map(cells).collect::<Vec<serde_json::Result<_>>>());
+    let cells = |row: Value| columns.iter().map(|column| to_raw_value(&row[column])).collect();
+    let rows = violations.iter().map(|violation| serde_json::to_value(violation).and_then(cells));
     Format::Csv.write(&columns, rows, out)
 }
 

@@ -7,20 +7,19 @@ use anyhow::{Context, bail, ensure};
 use podtrail_checks::Severity;
 use podtrail_core::{ActionKind, Matcher};
 use podtrail_notify::{Alertmanagers, Endpoint, Filter, Receiver, Route};
-use secrecy::SecretString;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use strum::VariantNames;
 
 use super::exceptions::names_a_check;
-use super::kafka::{Kafka, Secret};
+use super::kafka::{Kafka, Secret, Text};
 use super::{Pipeline, Span};
 
 /// A name becomes a folder's.
 const LONGEST_NAME: usize = 63;
 
 /// The default of `ends_after`, which outlasts a restart of `notify`, and its limits.
-const ENDS_AFTER: Duration = Duration::from_secs(300);
+const ENDS_AFTER: Span = Span(Duration::from_secs(300));
 const LEAST_ENDS_AFTER: Duration = Duration::from_secs(4);
 const MOST_ENDS_AFTER: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -51,7 +50,7 @@ pub(crate) struct Entry {
     expecting = "expected {url: URL}, perhaps with `token`. A URL may be {env: VARIABLE} or {file: PATH}, and a token must be"
 )]
 enum Http {
-    Endpoint { url: Url, token: Option<Secret> },
+    Endpoint { url: Text, token: Option<Secret> },
 }
 
 /// Like [`Http`], with a URL for each instance.
@@ -68,50 +67,15 @@ enum Alertmanager {
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Urls {
-    Many(Vec<Url>),
-    One(Url),
+    Many(Vec<Text>),
+    One(Text),
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Url {
-    Written(SecretString),
-    Kept(Secret),
-}
-
-impl Url {
-    fn endpoint(&self, token: Option<&Secret>, pipeline: &Pipeline) -> anyhow::Result<Endpoint> {
-        let url = match self {
-            Self::Written(url) => url.clone(),
-            Self::Kept(secret) => secret.read(pipeline)?,
-        };
-        let token = token.map(|token| token.read(pipeline)).transpose()?;
-        Ok(Endpoint::new(&url, token.as_ref())?)
-    }
-}
-
-impl Http {
-    fn endpoint(&self, pipeline: &Pipeline) -> anyhow::Result<Endpoint> {
-        let Self::Endpoint { url, token } = self;
-        url.endpoint(token.as_ref(), pipeline)
-    }
-}
-
-impl Alertmanager {
-    fn endpoints(&self, pipeline: &Pipeline) -> anyhow::Result<Vec<Endpoint>> {
-        let Self::Instances { token, .. } = self;
-        self.urls().iter().map(|url| url.endpoint(token.as_ref(), pipeline)).collect()
-    }
-
-    fn ends_after(&self) -> Duration {
-        let Self::Instances { ends_after, .. } = self;
-        ends_after.map_or(ENDS_AFTER, |span| span.0)
-    }
-
-    fn urls(&self) -> &[Url] {
+impl Urls {
+    fn all(&self) -> &[Text] {
         match self {
-            Self::Instances { url: Urls::Many(urls), .. } => urls,
-            Self::Instances { url: Urls::One(url), .. } => std::slice::from_ref(url),
+            Self::Many(urls) => urls,
+            Self::One(url) => std::slice::from_ref(url),
         }
     }
 }
@@ -129,13 +93,18 @@ fn actions<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ActionKind>, D::Er
 impl Entry {
     /// It has exactly one receiver, as [`Self::check`] has seen.
     fn route(&self, pipeline: &Pipeline) -> anyhow::Result<Route> {
+        let endpoint = |url: &Text, token: &Option<Secret>| -> anyhow::Result<_> {
+            let url = url.read(pipeline)?;
+            let token = token.as_ref().map(|token| token.read(pipeline)).transpose()?;
+            Ok(Endpoint::new(&url, token.as_ref())?)
+        };
         let receiver = match self {
-            Self { webhook: Some(http), .. } => Receiver::Webhook(http.endpoint(pipeline)?),
-            Self { slack: Some(http), .. } => Receiver::Slack(http.endpoint(pipeline)?),
-            Self { alertmanager: Some(instances), .. } => Receiver::Alertmanager(Alertmanagers {
-                endpoints: instances.endpoints(pipeline)?,
-                ends_after: instances.ends_after(),
-            }),
+            Self { webhook: Some(Http::Endpoint { url, token }), .. } => Receiver::Webhook(endpoint(url, token)?),
+            Self { slack: Some(Http::Endpoint { url, token }), .. } => Receiver::Slack(endpoint(url, token)?),
+            Self { alertmanager: Some(Alertmanager::Instances { url, token, ends_after }), .. } => {
+                let endpoints = url.all().iter().map(|url| endpoint(url, token)).collect::<Result<_, _>>()?;
+                Receiver::Alertmanager(Alertmanagers { endpoints, ends_after: ends_after.unwrap_or(ENDS_AFTER).0 })
+            }
             #[cfg(feature = "kafka")]
             Self { kafka: Some(kafka), .. } => {
                 Receiver::Kafka(podtrail_kafka::Publisher::connect(&kafka.connection(pipeline)?)?)
@@ -169,10 +138,11 @@ impl Entry {
         let given = [self.webhook.is_some(), self.alertmanager.is_some(), self.slack.is_some(), self.kafka.is_some()];
         let receivers = given.into_iter().filter(|&is_given| is_given).count();
         ensure!(receivers == 1, "it needs exactly one of `webhook`, `alertmanager`, `slack` and `kafka`");
-        if let Some(instances) = &self.alertmanager {
-            ensure!(!instances.urls().is_empty(), "its `url` is an empty list");
+        if let Some(Alertmanager::Instances { url, ends_after, .. }) = &self.alertmanager {
+            ensure!(!url.all().is_empty(), "its `url` is an empty list");
+            let Span(ends_after) = ends_after.unwrap_or(ENDS_AFTER);
             ensure!(
-                (LEAST_ENDS_AFTER..=MOST_ENDS_AFTER).contains(&instances.ends_after()),
+                (LEAST_ENDS_AFTER..=MOST_ENDS_AFTER).contains(&ends_after),
                 "its `ends_after` must be between 4s and 365d"
             );
         }

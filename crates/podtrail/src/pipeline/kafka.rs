@@ -117,13 +117,29 @@ impl Secret {
     }
 }
 
+/// Text that may be a secret, and so may be kept elsewhere.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Text {
+    Written(SecretString),
+    Kept(Secret),
+}
+
+impl Text {
+    pub(crate) fn read(&self, pipeline: &Pipeline) -> anyhow::Result<SecretString> {
+        match self {
+            Self::Written(text) => Ok(text.clone()),
+            Self::Kept(secret) => secret.read(pipeline),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected text, a number, true, false, {env: VARIABLE} or {file: PATH}")]
 enum Setting {
     Switch(bool),
     Number(serde_json::Number),
-    Text(SecretString),
-    Kept(Secret),
+    Text(Text),
 }
 
 impl Setting {
@@ -131,8 +147,7 @@ impl Setting {
         match self {
             Self::Switch(switch) => Ok(switch.to_string().into()),
             Self::Number(number) => Ok(number.to_string().into()),
-            Self::Text(text) => Ok(text.clone()),
-            Self::Kept(secret) => secret.read(pipeline),
+            Self::Text(text) => text.read(pipeline),
         }
     }
 }

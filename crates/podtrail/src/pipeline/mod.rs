@@ -23,7 +23,7 @@ use serde_saphyr::Spanned;
 pub(crate) use flags::{LakeArgs, RunArgs, resolve};
 pub(crate) use span::{Retention, Span, moment};
 
-use crate::logging;
+use crate::terminal::Format;
 
 /// A pipeline file. Each command reads the keys that it needs, and all are checked whichever runs.
 #[derive(Default, Deserialize)]
@@ -38,7 +38,7 @@ pub(crate) struct Pipeline {
     keep_values: KeepValues,
     keep_env_values: bool,
     team_label: Option<String>,
-    pub(crate) log_format: Option<logging::Format>,
+    pub(crate) log_format: Option<Format>,
     #[serde(deserialize_with = "or_default")]
     clusters: BTreeMap<String, Option<Cluster>>,
     #[serde(deserialize_with = "or_default")]
