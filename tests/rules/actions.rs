@@ -167,6 +167,16 @@ fn the_timeline_narrows_to_a_user_a_team_a_workload_or_a_pod() {
 }
 
 #[test]
+fn the_timeline_refuses_a_misspelt_user_and_not_one_who_was_idle() {
+    let scene = rollout();
+    scene.replay("");
+    let (printed, error) = scene.run(2, &format!("timeline {HOUR} --user admni"));
+    assert!(printed.is_empty() && error.contains(r#"the lake has no user "admni". It has admin, "#), "{error}");
+    let (printed, _) = scene.run(0, "timeline --user lead --since 2026-03-01T10:00:00Z --until 2026-03-01T10:05:00Z");
+    assert_eq!(printed, "No request from 2026-03-01 10:00:00 to 2026-03-01 10:05:00 (UTC).\n");
+}
+
+#[test]
 fn a_gap_in_the_log_stands_in_its_place() {
     let mut scene = shop();
     for minute in ["30", "31", "32"] {

@@ -77,6 +77,20 @@ impl View<'_> {
         if known.contains(wanted) { Ok(()) } else { Err(Error::absent(what, wanted, known)) }
     }
 
+    /// Fails, with the nearest names, if the lake has no write or connection by that user.
+    pub async fn require_user(self, user: &str) -> Result<()> {
+        let (columns, mut known) = (["user", "impersonator"], BTreeSet::<String>::new());
+        // Older releases kept no actions.
+        for table in [Table::Actions, Table::Revisions] {
+            let mut add = |name: &str| _ = name.is_empty() || known.contains(name) || known.insert(name.to_owned());
+            self.each_row_of(table, &columns, |row| columns.iter().for_each(|column| add(row.text(column)))).await?;
+            if known.contains(user) {
+                return Ok(());
+            }
+        }
+        Err(Error::absent("user", user, known))
+    }
+
     /// Keeps those of `open` that are selected and that no exception covers. Gives a warning for each selected check
     /// that does not run, since its lack of violations says nothing.
     pub async fn select(self, open: &mut Vec<Violation>, selection: &Selection) -> Result<Vec<String>> {

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use chrono::{DateTime, TimeDelta, Utc};
 use clap::builder::NonEmptyStringValueParser;
 use podtrail_timeline::{Entry, Filter, Gap, Timeline};
-use podtrail_violations::{Violations, kind_and_name};
+use podtrail_violations::{Error, Violations, kind_and_name};
 
 use super::scope::{ScopeArgs, read, warn};
 use crate::pipeline::{LakeArgs, Pipeline, moment};
@@ -59,7 +59,12 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
         let violations = Violations::load(snapshot).await?;
         let view = violations.view(settings, Utc::now());
         view.require(&filter.scope).await?;
-        Timeline::read(view, &filter, &|_, _, _| true).await
+        let timeline = Timeline::read(view, &filter, &|_, _, _| true).await?;
+        let has_request = timeline.entries.iter().any(|entry| matches!(entry, Entry::Request(_)));
+        if let Some(user) = filter.user.as_ref().filter(|_| !has_request) {
+            view.require_user(user).await?;
+        }
+        Ok::<_, Error>(timeline)
     })?;
 
     warn(notes);
