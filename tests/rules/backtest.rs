@@ -132,6 +132,25 @@ fn a_log_without_bodies_gets_no_all_clear_in_any_format() {
 }
 
 #[test]
+fn violations_counts_the_live_objects_whose_spec_the_log_lacks() {
+    let mut scene = Scene::new(&["shop", "mail"]);
+    scene.log("ann", "create", "deployments", deployment("mail", "smtp", 1, json!({})));
+    scene.log("ann", "create", "deployments", deployment("shop", "web", 1, json!({})));
+    let event = scene.log("ann", "create", "deployments", deployment("shop", "api", 1, privileged()));
+    (event["level"], event["requestObject"], event["responseObject"]) = ("Metadata".into(), Value::Null, Value::Null);
+    scene.replay("");
+    for (flags, counts) in [("", "1 of 3"), ("-n shop --format json", "1 of 2")] {
+        let (_, notes) = scene.run(0, &format!("violations {flags}"));
+        assert!(notes.contains(&format!("{counts} live pods and workloads could not be judged")), "{notes}");
+    }
+    assert_eq!(scene.run(0, "violations -n mail").1, "");
+
+    scene.log("ann", "update", "deployments", deployment("shop", "api", 1, privileged()));
+    scene.replay("");
+    assert_eq!(scene.run(0, "violations").1, "");
+}
+
+#[test]
 fn each_write_is_judged_as_what_it_was_and_put_down_to_whoever_brought_the_fault() {
     let mut scene = Scene::new(&["shop"]);
     let mut web = pod("shop", "web", privileged());

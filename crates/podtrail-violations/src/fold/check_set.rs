@@ -11,7 +11,7 @@ use crate::violation::Resolution;
 /// The checks that ran on a revision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CheckSet {
-    has_body: bool,
+    pub(super) has_body: bool,
     added: Vec<ArcStr>,
     disabled: Vec<ArcStr>,
 }

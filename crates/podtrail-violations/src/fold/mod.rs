@@ -111,6 +111,8 @@ pub struct LiveObject {
     pub workload_kind: ArcStr,
     /// The name at the top of its owner chain.
     pub workload_name: ArcStr,
+    /// Whether the log has the body of its latest spec, without which no check could read that.
+    pub has_body: bool,
     /// Its workload's latest labels, if they are known.
     pub(crate) workload_labels: Option<Labels>,
     pub(crate) key: Key,
@@ -359,6 +361,7 @@ impl Fold {
                 kind: object.kind.clone(),
                 workload_kind: workload.kind.clone(),
                 workload_name: workload.name.clone(),
+                has_body: self.check_sets[object.current?.checks].has_body,
                 workload_labels: workload.labels.clone(),
                 key,
                 revised_at: object.current?.time,

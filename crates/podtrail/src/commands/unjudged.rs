@@ -1,4 +1,4 @@
-//! Whether a lake has any spec that a check could read. Without one, having no violations says nothing.
+//! What the checks could not judge. Of that, having no violations says nothing.
 
 use podtrail_core::Table;
 use podtrail_violations::{Error, Row, Scope, TEAM_COLUMNS, View, each_row};
@@ -24,4 +24,16 @@ pub(super) async fn nothing_judged(view: View<'_>, scope: &Scope) -> Result<bool
         }
     }
     Ok(has_spec)
+}
+
+/// A warning if the log lacks the spec of some of the live objects in `scope`.
+pub(super) fn partly_judged(view: View<'_>, scope: &Scope) -> Result<Option<String>, Error> {
+    let live = view.live_objects(scope)?;
+    let (all, unjudged) = (live.len(), live.iter().filter(|object| !object.has_body).count());
+    Ok((unjudged > 0).then(|| {
+        format!(
+            "{unjudged} of {all} live pods and workloads could not be judged, because the audit level was Metadata. \
+             Log pods and workloads at RequestResponse"
+        )
+    }))
 }

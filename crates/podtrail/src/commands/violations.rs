@@ -15,7 +15,7 @@ use serde_json::value::to_raw_value;
 
 use super::format::Format;
 use super::scope::{ScopeArgs, read, warn};
-use super::unjudged::{NOTHING_JUDGED, nothing_judged};
+use super::unjudged::{NOTHING_JUDGED, nothing_judged, partly_judged};
 use crate::pipeline::{LakeArgs, Pipeline};
 use crate::terminal::{minute, plain_lines, print_json};
 
@@ -60,6 +60,9 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
         let mut warnings = view.warnings(&open, &scope).await?;
         warnings.extend(view.select(&mut open, &selection).await?);
         let unjudged = nothing_judged(view, &scope).await?.then_some(NOTHING_JUDGED);
+        if unjudged.is_none() {
+            warnings.extend(partly_judged(view, &scope)?);
+        }
         Ok::<_, Error>((open, unjudged, warnings, settings.clone()))
     })?;
 
