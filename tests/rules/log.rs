@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::scene::{Scene, columns, deployment, namespace, privileged, text};
-use crate::support::contents;
+use crate::support::{contents, project};
 
 const WRITES: &[&str] = &["CREATE", "UPDATE"];
 
@@ -171,6 +171,24 @@ fn a_rule_that_cannot_be_judged_is_named_and_lets_no_gate_pass() {
     assert_eq!(warnings.matches(warning).count(), 1, "{warnings}");
     let (_, error) = scene.run(2, "replay audit.log --lake strict --pipeline pipeline.yaml --fail-on high");
     assert!(error.contains("--fail-on cannot pass while policy.k.shaped"), "{error}");
+}
+
+#[test]
+fn a_policy_that_recheck_cannot_apply_is_named_by_it_and_by_violations() {
+    let mut scene = Scene::new(&["shop"]);
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web", "namespace": "shop"}});
+    scene.log("dev", "create", "services", service);
+    scene.log("dev", "create", "deployments", deployment("shop", "web", 1, json!({})));
+    scene.replay("");
+    for (file, warnings, open) in [("services.yaml", 1, 0), ("registries.yaml", 0, 1)] {
+        scene.save("policy.yaml", std::fs::read(project("pipelines/policies").join(file)).unwrap());
+        let count = |notes: &str| notes.matches(" has rules about requests, or about objects other").count();
+        assert_eq!(count(&scene.run(0, "recheck --policy policy.yaml").1), warnings, "{file}");
+        let (printed, notes) = scene.run(0, "violations --check policy.*");
+        assert_eq!(count(&notes), warnings, "{file}");
+        assert!(printed.ends_with(&format!("Open violations: {open}\n")), "{printed}");
+        assert_eq!(count(&scene.run(0, "violations --check resource.*").1), 0, "{file}");
+    }
 }
 
 #[test]

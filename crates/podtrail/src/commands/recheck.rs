@@ -7,6 +7,8 @@ use podtrail_ingest::Rechecked;
 use podtrail_kube::Version;
 use podtrail_rules::Choice;
 
+use super::scope::warn;
+use super::unjudged::about_requests;
 use crate::pipeline::rules::RuleArgs;
 use crate::pipeline::{LakeArgs, Pipeline, resolve};
 
@@ -23,7 +25,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<()> {
     let choice = Choice { kubernetes_version: args.kubernetes_version, ..args.rules.choice(&pipeline)? };
-    let Rechecked { clusters, revisions } = podtrail_ingest::recheck(&resolve(&choice, Some(&args.lake), &pipeline)?)?;
+    let run = resolve(&choice, Some(&args.lake), &pipeline)?;
+    let Rechecked { clusters, revisions } = podtrail_ingest::recheck(&run)?;
+    warn(about_requests(&run.settings, &["*".to_owned()]));
     let [clusters, revisions] = [clusters, revisions].map(HumanCount);
     Ok(writeln!(std::io::stdout(), "Clusters judged: {clusters}. Objects with a new revision: {revisions}.")?)
 }

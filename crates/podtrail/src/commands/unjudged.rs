@@ -1,6 +1,6 @@
 //! What the checks could not judge. Of that, having no violations says nothing.
 
-use podtrail_core::Table;
+use podtrail_core::{Matcher, Settings, Table};
 use podtrail_violations::{Error, Row, Scope, TEAM_COLUMNS, View, each_row};
 
 pub(super) const NOTHING_JUDGED: &str =
@@ -36,4 +36,18 @@ pub(super) fn partly_judged(view: View<'_>, scope: &Scope) -> Result<Option<Stri
              Log pods and workloads at RequestResponse"
         )
     }))
+}
+
+/// A warning for each policy that one of the `patterns` names, and that has rules which no live object can break.
+pub(super) fn about_requests(settings: &Settings, patterns: &[String]) -> Vec<String> {
+    let matchers = Vec::from_iter(patterns.iter().flat_map(|pattern| Matcher::of_check(pattern)));
+    let policies = settings.checks.catalogue().policies().filter(|(policy, ..)| policy.judges_requests());
+    let named = policies.map(|(_, id, _)| id).filter(|id| matchers.iter().any(|matcher| matcher.names_check(id)));
+    let warning = |id| {
+        format!(
+            "{id} has rules about requests, or about objects other than pods and workloads. `podtrail recheck` cannot \
+             apply those. They judge only the events that are read from then on, and give incidents, not violations"
+        )
+    };
+    named.map(warning).collect()
 }

@@ -15,7 +15,7 @@ use serde_json::value::to_raw_value;
 
 use super::format::Format;
 use super::scope::{ScopeArgs, read, warn};
-use super::unjudged::{NOTHING_JUDGED, nothing_judged, partly_judged};
+use super::unjudged::{NOTHING_JUDGED, about_requests, nothing_judged, partly_judged};
 use crate::pipeline::{LakeArgs, Pipeline};
 use crate::terminal::{minute, plain_lines, print_json};
 
@@ -59,6 +59,7 @@ pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
         let mut open = view.open(&scope)?;
         let mut warnings = view.warnings(&open, &scope).await?;
         warnings.extend(view.select(&mut open, &selection).await?);
+        warnings.extend(about_requests(settings, &selection.checks));
         let unjudged = nothing_judged(view, &scope).await?.then_some(NOTHING_JUDGED);
         if unjudged.is_none() {
             warnings.extend(partly_judged(view, &scope)?);
