@@ -30,6 +30,18 @@ fn a_receiver_that_is_down_loses_nothing_and_holds_up_no_other() {
 }
 
 #[test]
+fn alerts_that_a_receiver_calls_bad_wait_until_it_takes_them() {
+    let (inbox, folder) = Inbox::with_folder();
+    folder.commit(Story::default().step(0, "web", "created").finds(MEMORY));
+    inbox.log().answers.extend([400; 3]);
+    for _ in 0..3 {
+        assert_has(&expect(2, &mut folder.notify(&["--once"])).1, &["wait: the receiver answered 400 Bad Request"]);
+    }
+    folder.round();
+    assert_eq!(inbox.news(), ["opened web"]);
+}
+
+#[test]
 fn a_closed_pipe_does_not_hide_a_failed_delivery() {
     let (inbox, folder) = Inbox::with_folder();
     folder.commit(Story::default().step(0, "web", "created").finds(MEMORY));
