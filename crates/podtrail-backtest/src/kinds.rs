@@ -59,7 +59,7 @@ impl Definitions {
         for manifest in manifests.iter().filter(|manifest| manifest.document.kind == "CustomResourceDefinition") {
             let spec = &manifest.tree()?["spec"];
             let [group, kind, plural] = [&spec["group"], &spec["names"]["kind"], &spec["names"]["plural"]]
-                .map(|text| text.as_str().unwrap_or_default().to_owned());
+                .map(|text| text.text().to_owned());
             let is_namespaced = spec["scope"].as_str() != Some("Cluster");
             definitions.insert((group, kind), Resource { plural, is_namespaced, is_built_in: false });
         }

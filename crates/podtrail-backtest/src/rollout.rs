@@ -18,7 +18,7 @@ pub(crate) struct Rollout {
 impl Rollout {
     /// For a pod, or an object with a pod template. It has `running` pods now, and keeps as many if it names no number.
     pub(crate) fn of(object: &Tree<'_>, running: usize) -> Self {
-        let kind = object["kind"].as_str().unwrap_or_default();
+        let kind = object["kind"].text();
         let spec = if kind == "CronJob" { &object["spec"]["jobTemplate"]["spec"] } else { &object["spec"] };
         let replicas = match kind {
             "Job" | "CronJob" => {

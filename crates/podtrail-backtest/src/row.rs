@@ -28,7 +28,7 @@ impl<'a> FindingRow<'a> {
     /// A text column, or nothing for null.
     pub fn text(&self, column: &str) -> &str {
         match self.own(column) {
-            Some(value) => value.as_str().unwrap_or_default(),
+            Some(value) => value.text(),
             None => self.base.map_or("", |row| row.text(column)),
         }
     }

@@ -111,7 +111,7 @@ fn canonical(amount: &mut Tree<'_>, round: fn(Quantity) -> Quantity) {
 }
 
 fn pull_policy(image: &Tree<'_>) -> &'static str {
-    let image = image.as_str().unwrap_or_default();
+    let image = image.text();
     let (name, digest) = image.split_once('@').map_or((image, false), |(name, _)| (name, true));
     match name.rsplit('/').next().and_then(|last| last.split_once(':')) {
         Some((_, "latest")) => "Always",

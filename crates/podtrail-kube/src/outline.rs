@@ -127,7 +127,7 @@ impl Outline {
 }
 
 fn text(value: &Tree<'_>) -> String {
-    value.as_str().unwrap_or_default().to_owned()
+    value.text().to_owned()
 }
 
 fn source(volume: &Tree<'_>) -> Option<Volume> {

@@ -162,11 +162,10 @@ impl<'a> Write<'a> {
         };
         let mut found = Vec::new();
         if with_pod_security {
-            let template = path.iter().fold(object, |parent, key| &parent[key]);
             found.extend_from_slice(&self.judge.proposal.checks.catalogue().check_security(&SecuredPod {
                 spec: &revision.spec,
                 spec_id: None,
-                annotations: &Labels::deserialize(&template["metadata"]["annotations"]).unwrap_or_default(),
+                annotations: &Labels::deserialize(&object.at(path)["metadata"]["annotations"]).unwrap_or_default(),
                 namespace_labels: self.namespace_labels.as_ref(),
                 server: revision.version.as_ref(),
             }));

@@ -55,7 +55,7 @@ impl<'a> Simulation<'a> {
         let owner = owners.iter().find(|owner| owner["controller"] == true.into());
         let step = Step {
             name: (!is_pod).then(|| ["kind", "name"].map(|column| row.text(column).to_owned())),
-            owner: owner.map(|owner| ["kind", "name"].map(|key| owner[key].as_str().unwrap_or_default().to_owned())),
+            owner: owner.map(|owner| ["kind", "name"].map(|key| owner[key].text().to_owned())),
             is_held: is_pod && finalizers.iter().any(|finalizer| finalizer.as_str() != Some(JOB_TRACKING)),
             time,
             change,

@@ -14,7 +14,7 @@ pub(super) fn apply(object: &mut Tree<'_>, name: &str) {
         let list = documents(include_str!("defaults.yaml")).and_then(|all| Ok(all[0].tree()?.to_static()));
         list.expect("the defaults are valid YAML")
     });
-    let kind = object["kind"].as_str().unwrap_or_default().to_owned();
+    let kind = object["kind"].text().to_owned();
     // In a schema, an empty value can be a default.
     if kind != "CustomResourceDefinition" {
         drop_empty(object);
@@ -42,7 +42,7 @@ fn derive(object: &mut Tree<'_>, kind: &str, name: &str) {
         }
         "Secret" => {
             let Some(Tree::Object(mut plain)) = object.remove("stringData") else { return };
-            plain.iter_mut().for_each(|(_, it)| *it = BASE64_STANDARD.encode(it.as_str().unwrap_or_default()).into());
+            plain.iter_mut().for_each(|(_, it)| *it = BASE64_STANDARD.encode(it.text()).into());
             object.entry(["data"]).merge(Tree::Object(plain));
         }
         "RoleBinding" | "ClusterRoleBinding" => {

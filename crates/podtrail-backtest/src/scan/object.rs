@@ -55,17 +55,17 @@ impl<'a> Object<'a> {
     }
 
     pub(super) fn kind(&self) -> &str {
-        self.tree["kind"].as_str().unwrap_or_default()
+        self.tree["kind"].text()
     }
 
     pub(super) fn group_and_version(&self) -> (&str, &str) {
-        let api_version = self.tree["apiVersion"].as_str().unwrap_or_default();
+        let api_version = self.tree["apiVersion"].text();
         api_version.split_once('/').unwrap_or(("", api_version))
     }
 
     /// The pod, or the pod template.
     pub(super) fn template(&self) -> Option<&Tree<'a>> {
-        Some(self.template_path?.iter().fold(&self.tree, |parent, key| &parent[key]))
+        Some(self.tree.at(self.template_path?))
     }
 
     /// For a custom resource with a pod template, the pod that its controller would make. It has the resource's name.

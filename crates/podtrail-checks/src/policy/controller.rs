@@ -136,7 +136,7 @@ fn add_identity<'a>(spec: &mut Tree<'a>, set: &Tree<'a>, name: &str) {
         _ => return,
     };
     let claimed = claims.clone().map(|claim| {
-        let source = Tree::object([("claimName", format!("{}-{name}", claim.as_str().unwrap_or_default()).into())]);
+        let source = Tree::object([("claimName", format!("{}-{name}", claim.text()).into())]);
         Tree::object([("name", claim.clone()), ("persistentVolumeClaim", source)])
     });
     let others = spec["volumes"].items().iter().filter(|volume| claims.clone().all(|claim| *claim != volume["name"]));

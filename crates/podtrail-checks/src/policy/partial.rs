@@ -67,7 +67,7 @@ pub(super) fn mark_replica(pod: &mut Tree<'_>) {
 pub(super) fn mark_token(pod: &mut Tree<'_>) {
     let Some(spec) = pod.get_mut("spec") else { return };
     let mark = |named: &mut Tree<'_>| {
-        let name = named["name"].as_str().unwrap_or_default();
+        let name = named["name"].text();
         if let Some(prefix) = TOKEN_VOLUMES.iter().find(|prefix| name.starts_with(*prefix)) {
             named.set("name", format!("{prefix}{REDACTED}"));
         }
@@ -91,7 +91,7 @@ pub(super) fn mark_defaults(pod: &mut Tree<'_>, mutations: &[Mutation]) {
     spec.get_mut("resources").into_iter().for_each(|own| *own = UNKNOWN.into());
     for list in ["initContainers", "containers"] {
         for container in spec.objects(list) {
-            let path = format!("{list}[{}].resources", container["name"].as_str().unwrap_or_default());
+            let path = format!("{list}[{}].resources", container["name"].text());
             let Some(resources) = container.get_mut("resources").filter(|it| it.is_object()) else { continue };
             for side in ["requests", "limits"] {
                 let amounts = resources.entry([side]);

@@ -96,8 +96,7 @@ impl<'a> TemplatePod<'a> {
 }
 
 fn template<'a>(request: &Request<'_>, workload: &'a dyn Details) -> Option<&'a Tree<'a>> {
-    let template = request.template_path()?.iter().fold(workload.object().json()?, |parent, key| &parent[key]);
-    Some(template).filter(|template| template["spec"].is_object())
+    Some(workload.object().json()?.at(request.template_path()?)).filter(|template| template["spec"].is_object())
 }
 
 impl Details for TemplatePod<'_> {

@@ -6,7 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use podtrail_kube::{Labels, Version};
+use podtrail_kube::{Labels, Tree, Version};
 use podtrail_policy::security::{ANNOTATION_PREFIXES, Breach, Level, Standard, evaluate};
 use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize, Serializer};
@@ -71,10 +71,8 @@ impl SecurityChecks {
         if let Some(found) = key.and_then(|key| self.by_spec.get(&key)) {
             return found;
         }
-        // A spec with a field of the wrong type is refused before the plugin sees it.
-        let breaches = serde_json::from_str(pod.spec).map(|spec| evaluate(standard, &spec, pod.annotations));
-        let mut found: Vec<_> =
-            breaches.into_iter().flatten().filter_map(|breach| self.finding(breach, certain)).collect();
+        let breaches = evaluate(standard, &Tree::parse(pod.spec).unwrap_or_default(), pod.annotations);
+        let mut found: Vec<_> = breaches.into_iter().filter_map(|breach| self.finding(breach, certain)).collect();
         // A refused spec can have two containers, ports or capabilities of one name.
         found.sort_by(|a, b| (a.check, &a.field).cmp(&(b.check, &b.field)));
         found.dedup_by(|a, b| a.is_about_same(b));

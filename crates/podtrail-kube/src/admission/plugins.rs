@@ -185,7 +185,7 @@ fn mount_token<'a>(editor: &mut Editor<'_, 'a>, volume: Tree<'a>) {
             if container["volumeMounts"].items().iter().all(|mount| mount["mountPath"].as_str() != Some(TOKEN_PATH)) {
                 let mount = [("mountPath", TOKEN_PATH.into()), ("name", name.clone()), ("readOnly", true.into())];
                 push(container, "volumeMounts", Tree::object(mount));
-                mounted.push((list, CompactString::from(container["name"].as_str().unwrap_or_default())));
+                mounted.push((list, CompactString::from(container["name"].text())));
             }
         }
     }

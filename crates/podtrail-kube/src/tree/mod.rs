@@ -115,6 +115,11 @@ impl<'a> Tree<'a> {
         if let Self::Number(number) = self { number.as_i64() } else { None }
     }
 
+    /// The truth, if it is `true` or `false`.
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Flag(flag) = self { Some(*flag) } else { None }
+    }
+
     /// Whether it is an object.
     pub fn is_object(&self) -> bool {
         matches!(self, Self::Object(_))
@@ -123,6 +128,11 @@ impl<'a> Tree<'a> {
     /// The string, if it is one.
     pub fn as_str(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The string, or an empty one in place of anything else.
+    pub fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
     }
 
     /// An array's items. Anything else has none.
@@ -146,6 +156,11 @@ impl<'a> Tree<'a> {
     #[inline]
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
         if let Self::Object(fields) = self { fields.get_mut(key) } else { None }
+    }
+
+    /// What these keys lead to, or null.
+    pub fn at(&self, path: &[&str]) -> &Self {
+        path.iter().fold(self, |parent, key| &parent[key])
     }
 
     /// What a path of keys, such as `/spec/template`, leads to.

@@ -86,19 +86,19 @@ impl PolicyFile {
 
 impl Document {
     pub(super) fn group(&self) -> &str {
-        text(&self.json["apiVersion"]).split_once('/').unwrap_or_default().0
+        self.json["apiVersion"].text().split_once('/').unwrap_or_default().0
     }
 
     pub(super) fn kind(&self) -> &str {
-        text(&self.json["kind"])
+        self.json["kind"].text()
     }
 
     pub(super) fn name(&self) -> &str {
-        text(&self.json["metadata"]["name"])
+        self.json["metadata"]["name"].text()
     }
 
     pub(super) fn namespace(&self) -> &str {
-        text(&self.json["metadata"]["namespace"])
+        self.json["metadata"]["namespace"].text()
     }
 
     pub(super) fn spec(&self) -> &Tree<'static> {
@@ -128,11 +128,6 @@ pub(super) fn of_kind<'d>(documents: &'d [Document], group: &str, kind: &str) ->
 
 pub(super) fn suits_name(character: char) -> bool {
     matches!(character, 'a'..='z' | '0'..='9' | '-' | '.')
-}
-
-/// A string, or an empty one in place of anything else.
-pub(super) fn text<'t>(json: &'t Tree<'_>) -> &'t str {
-    json.as_str().unwrap_or_default()
 }
 
 /// Reads what stands at `path`. A field that is left blank counts as absent, as it does to the server.

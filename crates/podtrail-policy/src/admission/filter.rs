@@ -117,7 +117,7 @@ impl Filter {
                 let is_lost = *map == "annotations" && is_copy_of_object(key) && matches!(object(), Known::Partly(_));
                 let each = entries
                     .fields()
-                    .map(|(own, text)| fits(key, own).and(|| fits(value, text.as_str().unwrap_or_default())));
+                    .map(|(own, text)| fits(key, own).and(|| fits(value, text.text())));
                 any(each.chain(is_lost.then_some(Match::Maybe)))
             }),
             Self::Field { path, default, patterns } => {

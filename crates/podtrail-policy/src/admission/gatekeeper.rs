@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::document::{Document, LoadError, Problem, not_judged, of_kind, text, typed};
+use super::document::{Document, LoadError, Problem, not_judged, of_kind, typed};
 use super::filter::Filter;
 use super::matching::{LabelSelector, MatchResources, Operations, ResourceRule, ResourceScope};
 use super::params::{ParamKind, Params, fill_defaults};
@@ -50,7 +50,7 @@ pub(super) fn load(documents: &[Document], warnings: &mut Vec<String>) -> Result
             Err(Problem::NotJudged(reason)) => Err(reason),
             compiled => Ok(compiled.map_err(|problem| document.blame(problem))?),
         };
-        let kind = text(&document.spec()["crd"]["spec"]["names"]["kind"]);
+        let kind = document.spec()["crd"]["spec"]["names"]["kind"].text();
         templates.insert(kind, Template { document, program });
     }
     let mut policies = Vec::new();
@@ -73,7 +73,7 @@ pub(super) fn load(documents: &[Document], warnings: &mut Vec<String>) -> Result
 
 fn compile(template: &Document) -> Result<Arc<Program>, Problem> {
     let mut engines = template.spec()["targets"].items().iter().flat_map(|target| target["code"].items());
-    let Some(code) = engines.find(|code| text(&code["engine"]) == "K8sNativeValidation") else {
+    let Some(code) = engines.find(|code| code["engine"].text() == "K8sNativeValidation") else {
         return Err(Problem::NotJudged(format!("its template {} is written only in Rego", template.name())));
     };
     let mut source = code["source"].clone();

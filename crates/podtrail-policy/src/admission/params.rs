@@ -3,7 +3,7 @@
 use podtrail_kube::{FieldError, Tree};
 use serde::Deserialize;
 
-use super::document::{Document, Problem, text};
+use super::document::{Document, Problem};
 use super::matching::{LabelSelector, Match};
 use super::request::Known;
 
@@ -62,7 +62,7 @@ impl Params {
     ) -> Self {
         let schema = all.iter().find_map(|definition| schema_of(kind, definition)).unwrap_or(&Tree::Null);
         let is_of_kind =
-            |object: &&Document| text(&object.json["apiVersion"]) == kind.api_version && object.kind() == kind.kind;
+            |object: &&Document| object.json["apiVersion"].text() == kind.api_version && object.kind() == kind.kind;
         // Of two objects with one name the last counts, as it would after `kubectl apply`.
         let mut stored: Vec<_> = all.iter().filter(is_of_kind).rev().collect();
         stored.dedup_by_key(|object| (object.name(), object.namespace()));
@@ -95,16 +95,16 @@ impl Params {
 
 /// An object that names no namespace is cluster-scoped, or goes wherever it is applied.
 fn is_in(object: &Tree<'_>, namespace: &str) -> bool {
-    ["", namespace].contains(&text(&object["metadata"]["namespace"]))
+    ["", namespace].contains(&object["metadata"]["namespace"].text())
 }
 
 /// The schema of that kind, if this object is its CustomResourceDefinition.
 fn schema_of<'a>(kind: &ParamKind, definition: &'a Document) -> Option<&'a Tree<'static>> {
     let (spec, (group, version)) = (definition.spec(), kind.api_version.split_once('/')?);
     let defines = definition.kind() == "CustomResourceDefinition"
-        && text(&spec["group"]) == group
-        && text(&spec["names"]["kind"]) == kind.kind;
-    let served = spec["versions"].items().iter().find(|served| defines && text(&served["name"]) == version)?;
+        && spec["group"].text() == group
+        && spec["names"]["kind"].text() == kind.kind;
+    let served = spec["versions"].items().iter().find(|served| defines && served["name"].text() == version)?;
     Some(&served["schema"]["openAPIV3Schema"])
 }
 

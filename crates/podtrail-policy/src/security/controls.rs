@@ -6,7 +6,6 @@ use podtrail_kube::defaults::CONTAINER_LISTS;
 use podtrail_kube::{Labels, REDACTED, Tree};
 
 use super::Standard;
-use super::spec::{Container, PodSpec, Profile, SecurityContext, text};
 
 /// One control of the standards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +99,10 @@ const RESTRICTED_VOLUMES: [&str; 9] = [
     "secret",
 ];
 
+/// The paths of a container's probes and hooks.
+const HANDLERS: [&str; 5] =
+    ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"];
+
 /// How the keys of the pod annotations that the controls read start.
 pub const ANNOTATION_PREFIXES: [&str; 3] = [APPARMOR_ANNOTATION, POD_SECCOMP_ANNOTATION, SECCOMP_ANNOTATION];
 
@@ -112,30 +115,32 @@ pub fn rechecks_update(old_pod_spec: &Tree<'_>, new_pod_spec: &Tree<'_>) -> bool
     })
 }
 
-/// Everything in a pod or template that the standard forbids.
-pub fn evaluate(standard: Standard, spec: &PodSpec, annotations: &Labels) -> Vec<Breach> {
-    let unset = SecurityContext::default();
-    let pod = spec.security_context.as_ref().unwrap_or(&unset);
+/// Everything that the standard forbids in a pod or template with this PodSpec. Null counts as absent.
+pub fn evaluate(standard: Standard, spec: &Tree<'_>, annotations: &Labels) -> Vec<Breach> {
+    let pod = &spec["securityContext"];
     let mut review = Review { standard, spec, pod, container: None, breaches: Vec::new() };
     review.host();
     review.volumes();
     review.annotations(annotations);
     review.any_context(pod);
-    for (list, container) in spec.containers() {
-        review.container = Some((list, text(&container.name)));
-        let context = container.security_context.as_deref().unwrap_or(&unset);
-        review.any_context(context);
-        review.container_context(context);
-        review.capabilities(context);
-        review.network(container);
+    for list in CONTAINER_LISTS {
+        for container in spec[list].items() {
+            review.container = Some((list, container["name"].text()));
+            let context = &container["securityContext"];
+            review.any_context(context);
+            review.container_context(context);
+            review.capabilities(&context["capabilities"]);
+            review.network(container);
+        }
     }
     review.breaches
 }
 
 struct Review<'a> {
     standard: Standard,
-    spec: &'a PodSpec,
-    pod: &'a SecurityContext,
+    spec: &'a Tree<'a>,
+    /// The pod's `securityContext`.
+    pod: &'a Tree<'a>,
     /// The list and the name of the container in hand; none for the pod.
     container: Option<(&'static str, &'a str)>,
     breaches: Vec<Breach>,
@@ -173,22 +178,21 @@ impl Review<'_> {
 
     /// Whether it is spared the restricted controls that mean nothing on Windows.
     fn is_windows(&self) -> bool {
-        self.standard.since(25) && self.spec.is_windows()
+        self.standard.since(25) && self.spec["os"]["name"].text() == "windows"
     }
 
     /// Whether it is spared the controls that a user namespace makes needless.
     fn has_user_namespace(&self) -> bool {
-        self.standard.since(35) && self.spec.host_users == Some(false)
+        self.standard.since(35) && self.spec["hostUsers"].as_bool() == Some(false)
     }
 
     fn host(&mut self) {
-        let PodSpec { host_network, host_pid, host_ipc, .. } = *self.spec;
-        for (field, shared) in [("hostNetwork", host_network), ("hostPID", host_pid), ("hostIPC", host_ipc)] {
-            if shared == Some(true) {
+        for field in ["hostNetwork", "hostPID", "hostIPC"] {
+            if self.spec[field].as_bool() == Some(true) {
                 self.forbid(Control::HostNamespace, field, true);
             }
         }
-        for name in self.pod.sysctls.iter().flatten().map(|sysctl| text(&sysctl.name)) {
+        for name in self.pod["sysctls"].items().iter().map(|sysctl| sysctl["name"].text()) {
             if !self.allows(&SYSCTLS, name) {
                 let level = self.standard.level;
                 let predicate = format_args!("sets sysctl {name}, which the {level} standard forbids");
@@ -198,13 +202,12 @@ impl Review<'_> {
     }
 
     fn volumes(&mut self) {
-        for volume in self.spec.volumes.iter().flatten() {
-            let name = text(&volume.name);
-            if let Some(source) = &volume.host_path {
-                self.forbid(Control::HostPath, &format!("volumes[{name}].hostPath"), text(&source.path));
-            }
-            for (source, _) in volume.other_sources.iter().filter(|(_, source)| source.is_some()) {
-                if self.standard.restricted_since(0) && !RESTRICTED_VOLUMES.contains(&source.as_str()) {
+        for volume in self.spec["volumes"].items() {
+            let name = volume["name"].text();
+            for (source, settings) in volume.fields().filter(|(_, settings)| settings.is_object()) {
+                if source == "hostPath" {
+                    self.forbid(Control::HostPath, &format!("volumes[{name}].hostPath"), settings["path"].text());
+                } else if self.standard.restricted_since(0) && !RESTRICTED_VOLUMES.contains(&source) {
                     let predicate = format_args!("has {source} volume {name}, which the restricted standard forbids");
                     self.add(Control::VolumeType, &format!("volumes[{name}].{source}"), source, predicate);
                 }
@@ -213,7 +216,8 @@ impl Review<'_> {
     }
 
     fn annotations(&mut self, annotations: &Labels) {
-        let is_container = |name: &str| self.spec.containers().any(|(_, container)| text(&container.name) == name);
+        let containers = CONTAINER_LISTS.map(|list| self.spec[list].items());
+        let is_container = |name: &str| containers.into_iter().flatten().any(|it| it["name"].text() == name);
         let forbidden = annotations.iter().filter_map(|(key, value)| {
             let confined = value == "runtime/default" || value.starts_with("localhost/");
             if let Some(container) = key.strip_prefix(APPARMOR_ANNOTATION) {
@@ -237,28 +241,27 @@ impl Review<'_> {
     }
 
     /// The fields that pods and containers both have.
-    fn any_context(&mut self, context: &SecurityContext) {
-        if let Some(kind) = unconfined(&context.app_armor_profile) {
+    fn any_context(&mut self, context: &Tree<'_>) {
+        if let Some(kind) = unconfined(&context["appArmorProfile"]) {
             self.forbid(Control::AppArmor, "securityContext.appArmorProfile.type", kind);
         }
-        if let Some(kind) = unconfined(&context.seccomp_profile).filter(|_| self.reads_seccomp()) {
+        if let Some(kind) = unconfined(&context["seccompProfile"]).filter(|_| self.reads_seccomp()) {
             self.forbid(Control::Seccomp, "securityContext.seccompProfile.type", kind);
         }
-        if let Some(options) = &context.se_linux_options {
-            for (key, value) in [("type", &options.r#type), ("user", &options.user), ("role", &options.role)] {
-                let value = text(value);
-                if !(value.is_empty() || key == "type" && self.allows(&SELINUX_TYPES, value)) {
-                    self.forbid(Control::SeLinux, &format!("securityContext.seLinuxOptions.{key}"), value);
-                }
+        for key in ["type", "user", "role"] {
+            let value = context["seLinuxOptions"][key].text();
+            if !(value.is_empty() || key == "type" && self.allows(&SELINUX_TYPES, value)) {
+                self.forbid(Control::SeLinux, &format!("securityContext.seLinuxOptions.{key}"), value);
             }
         }
-        if context.windows_options.as_ref().is_some_and(|options| options.host_process == Some(true)) {
+        if context["windowsOptions"]["hostProcess"].as_bool() == Some(true) {
             self.forbid(Control::HostProcess, "securityContext.windowsOptions.hostProcess", true);
         }
-        if context.run_as_non_root == Some(false) && self.standard.restricted_since(0) && !self.has_user_namespace() {
+        let forbids_root = self.standard.restricted_since(0) && !self.has_user_namespace();
+        if forbids_root && context["runAsNonRoot"].as_bool() == Some(false) {
             self.forbid(Control::RunAsNonRoot, "securityContext.runAsNonRoot", false);
         }
-        if context.run_as_user == Some(0) && self.standard.restricted_since(23) && !self.has_user_namespace() {
+        if forbids_root && self.standard.since(23) && context["runAsUser"].as_i64() == Some(0) {
             self.forbid(Control::RunAsUser, "securityContext.runAsUser", 0);
         }
     }
@@ -268,78 +271,79 @@ impl Review<'_> {
         self.standard.since(19) && !(self.standard.restricted_since(19) && self.is_windows())
     }
 
-    fn container_context(&mut self, context: &SecurityContext) {
+    fn container_context(&mut self, context: &Tree<'_>) {
         let restricted = self.standard.restricted_since(0);
-        if context.privileged == Some(true) {
+        if context["privileged"].as_bool() == Some(true) {
             self.forbid(Control::Privileged, "securityContext.privileged", true);
         }
-        if let Some(mount) = context.proc_mount.as_ref().filter(|mount| *mount != "Default")
+        if let Some(mount) = context["procMount"].as_str().filter(|mount| *mount != "Default")
             && (restricted || !self.has_user_namespace())
         {
             self.forbid(Control::ProcMount, "securityContext.procMount", mount);
         }
-        let cgroups = context.cgroup_options.as_ref().and_then(|options| options.mount_mode.as_ref());
+        let cgroups = context["cgroupOptions"]["mountMode"].as_str();
         if let Some(mode) = cgroups.filter(|mode| *mode != "ReadOnly" && self.standard.restricted_since(38)) {
             self.forbid(Control::CgroupOptions, "securityContext.cgroupOptions.mountMode", mode);
         }
         if self.standard.restricted_since(8) && !self.is_windows() {
             let field = "securityContext.allowPrivilegeEscalation";
-            match context.allow_privilege_escalation {
+            match context["allowPrivilegeEscalation"].as_bool() {
                 None => self.demand(Control::PrivilegeEscalation, field, "false"),
                 Some(true) => self.forbid(Control::PrivilegeEscalation, field, true),
                 Some(false) => {}
             }
         }
         // What the pod sets stands for its containers. If it is wrong, it is the pod's breach alone.
-        if restricted && context.run_as_non_root.or(self.pod.run_as_non_root).is_none() && !self.has_user_namespace() {
+        let [lacks_non_root, lacks_profile] =
+            ["runAsNonRoot", "seccompProfile"].map(|key| context[key].is_null() && self.pod[key].is_null());
+        if restricted && lacks_non_root && !self.has_user_namespace() {
             self.demand(Control::RunAsNonRoot, "securityContext.runAsNonRoot", "true");
         }
-        if restricted && self.reads_seccomp() && context.seccomp_profile.is_none() && self.pod.seccomp_profile.is_none()
+        if restricted && self.reads_seccomp() && lacks_profile
         {
             self.demand(Control::Seccomp, "securityContext.seccompProfile.type", "RuntimeDefault or Localhost");
         }
     }
 
-    fn capabilities(&mut self, context: &SecurityContext) {
+    fn capabilities(&mut self, capabilities: &Tree<'_>) {
         let restricted = self.standard.restricted_since(22);
         // As with seccomp, the baseline control does not step in.
         if restricted && self.is_windows() {
             return;
         }
         let allowed: &[&str] = if restricted { &["NET_BIND_SERVICE"] } else { &BASELINE_CAPABILITIES };
-        let capabilities = context.capabilities.as_ref();
-        for name in capabilities.iter().flat_map(|capabilities| capabilities.add.iter().flatten()) {
-            if !allowed.contains(&name.as_str()) {
+        for name in capabilities["add"].items().iter().map(Tree::text) {
+            if !allowed.contains(&name) {
                 let level = self.standard.level;
                 let predicate = format_args!("adds capability {name}, which the {level} standard forbids");
                 self.add(Control::Capabilities, &format!("securityContext.capabilities.add[{name}]"), name, predicate);
             }
         }
-        let mut dropped = capabilities.iter().flat_map(|capabilities| capabilities.drop.iter().flatten());
-        if restricted && !dropped.any(|name| name == "ALL") {
+        if restricted && !capabilities["drop"].items().contains(&"ALL".into()) {
             self.demand(Control::Capabilities, "securityContext.capabilities.drop", "[ALL]");
         }
     }
 
-    fn network(&mut self, container: &Container) {
-        for port in container.ports.iter().flatten() {
-            if let Some(number) = port.host_port.filter(|number| *number != 0) {
-                let field = format!("ports[{}].hostPort", port.container_port.unwrap_or_default());
+    fn network(&mut self, container: &Tree<'_>) {
+        for port in container["ports"].items() {
+            if let Some(number) = port["hostPort"].as_i64().filter(|number| *number != 0) {
+                let field = format!("ports[{}].hostPort", port["containerPort"].as_i64().unwrap_or_default());
                 self.forbid(Control::HostPort, &field, number);
             }
         }
-        for (handler, action, host) in container.hosts() {
-            if !host.is_empty() && self.standard.since(34) {
-                self.forbid(Control::HostProbe, &format!("{handler}.{action}.host"), host);
+        for path in HANDLERS {
+            let handler = path.split('.').fold(container, |parent, key| &parent[key]);
+            for action in ["httpGet", "tcpSocket"] {
+                let host = handler[action]["host"].text();
+                if !host.is_empty() && self.standard.since(34) {
+                    self.forbid(Control::HostProbe, &format!("{path}.{action}.host"), host);
+                }
             }
         }
     }
 }
 
 /// The type of an AppArmor or seccomp profile, unless it is one that confines.
-fn unconfined(profile: &Option<Profile>) -> Option<&str> {
-    profile
-        .as_ref()
-        .map(|profile| text(&profile.r#type))
-        .filter(|kind| !matches!(*kind, "RuntimeDefault" | "Localhost"))
+fn unconfined<'t>(profile: &'t Tree<'_>) -> Option<&'t str> {
+    Some(profile["type"].text()).filter(|kind| profile.is_object() && !matches!(*kind, "RuntimeDefault" | "Localhost"))
 }

@@ -1,9 +1,7 @@
 //! The Pod Security Standards, as the PodSecurity admission plugin applies them.
 
 mod controls;
-mod spec;
 mod standard;
 
 pub use controls::{ANNOTATION_PREFIXES, Breach, Control, evaluate, rechecks_update};
-pub use spec::PodSpec;
 pub use standard::{BadStandard, ENFORCE, Level, Standard};

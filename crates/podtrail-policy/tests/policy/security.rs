@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::labels;
 
 fn fields(standard: &str, spec: &Value, annotations: Value) -> Vec<String> {
-    let spec = serde_json::from_value(spec.clone()).unwrap();
+    let spec = Tree::of(spec);
     evaluate(standard.parse().unwrap(), &spec, &labels(annotations)).into_iter().map(|breach| breach.field).collect()
 }
 
@@ -47,7 +47,7 @@ fn seccomp_annotations_count_before_the_field_did() {
 
 #[test]
 fn a_redacted_profile_is_only_a_possible_breach() {
-    let spec = serde_json::from_value(json!({"containers": [{"name": "auth"}]})).unwrap();
+    let spec = Tree::of(&json!({"containers": [{"name": "auth"}]}));
     for (profile, certain) in [(REDACTED, false), ("unconfined", true)] {
         let annotations = labels(json!({"container.apparmor.security.beta.kubernetes.io/auth": profile}));
         let breaches = evaluate("baseline".parse().unwrap(), &spec, &annotations);

@@ -8,7 +8,7 @@ use podtrail_kube::Tree;
 
 use self::preconditions::conditions;
 use self::selection::{MatchSpec, Resources};
-use super::document::{Document, LoadError, Problem, not_judged, of_kind, suits_name, text, typed};
+use super::document::{Document, LoadError, Problem, not_judged, of_kind, suits_name, typed};
 use super::filter::{Filter, fits};
 use super::matching::{Match, Operations};
 use super::params::{ParamRef, Params};
@@ -54,7 +54,7 @@ fn in_own_namespace(policy: &Document) -> Filter {
 }
 
 fn validating_policy(document: &Document, documents: &[Document]) -> Result<Vec<Rule>, Problem> {
-    if text(&document.spec()["evaluation"]["mode"]) == "JSON" {
+    if document.spec()["evaluation"]["mode"].text() == "JSON" {
         return not_judged("it is about JSON payloads, and not about requests to Kubernetes");
     }
     let mut native = document.spec().clone();
@@ -67,7 +67,7 @@ fn validating_policy(document: &Document, documents: &[Document]) -> Result<Vec<
     let mut excusing = Vec::new();
     for exception in of_kind(documents, CEL_GROUP, "PolicyException").map(Document::spec) {
         let names =
-            |policy: &Tree<'_>| text(&policy["name"]) == document.name() && text(&policy["kind"]) == document.kind();
+            |policy: &Tree<'_>| policy["name"].text() == document.name() && policy["kind"].text() == document.kind();
         // One with images or values excuses nothing by itself. It only hands them to the policy's expressions.
         let is_whole = ["images", "allowedValues"].iter().all(|key| exception[key].items().is_empty());
         if is_whole && exception["policyRefs"].items().iter().any(names) {
@@ -91,9 +91,9 @@ fn validating_policy(document: &Document, documents: &[Document]) -> Result<Vec<
 fn of_rules(document: &Document, documents: &[Document], warnings: &mut Vec<String>) -> Result<Vec<Policy>, LoadError> {
     let (all, mut policies) = (document.spec()["rules"].items(), Vec::new());
     let controllers = controllers(document).map_err(|problem| document.blame(problem))?;
-    let mut earlier = (text(&document.spec()["applyRules"]) == "One").then(Vec::new);
+    let mut earlier = (document.spec()["applyRules"].text() == "One").then(Vec::new);
     for rule in all {
-        let own = text(&rule["name"]);
+        let own = rule["name"].text();
         let mut rules = match (&rule["validate"], &rule["verifyImages"]) {
             (Tree::Null, Tree::Null) => {
                 warnings.push(format!("{}: the rule {own} validates nothing, and is left out", document.origin));
@@ -162,7 +162,7 @@ fn cel_rules(
     native.set("matchConditions", rule["celPreconditions"].clone());
     let mut spec: PolicySpec = typed(&native, "validate.cel")?;
     for validation in spec.validations.iter_mut().filter(|validation| validation.message.is_empty()) {
-        text(&rule["validate"]["message"]).clone_into(&mut validation.message);
+        rule["validate"]["message"].text().clone_into(&mut validation.message);
     }
     let program = Program::compile(&spec, Dialect::Kyverno)?;
     let reference = reference.map(|it| typed::<ParamRef>(&it, "validate.cel.paramRef")).transpose()?;
@@ -179,9 +179,9 @@ fn cel_rules(
     let mut rules = Vec::new();
     for controller in [None].into_iter().chain(controllers.iter().filter(|_| generates).copied().map(Some)) {
         let name = match controller {
-            None => text(&rule["name"]).to_owned(),
-            Some("CronJob") => format!("autogen-cronjob-{}", text(&rule["name"])),
-            Some(_) => format!("autogen-{}", text(&rule["name"])),
+            None => rule["name"].text().to_owned(),
+            Some("CronJob") => format!("autogen-cronjob-{}", rule["name"].text()),
+            Some(_) => format!("autogen-{}", rule["name"].text()),
         };
         let filter = Filter::All(vec![
             matched.filter(controller, &Operations::ALL_BUT_DELETE)?,
@@ -201,8 +201,8 @@ fn excused(policy: &Document, rule: &str, documents: &[Document]) -> Result<Filt
     let (own_name, rule) =
         (if policy.kind() == "Policy" { &qualified } else { policy.name() }, &rule[..rule.floor_char_boundary(63)]);
     let names_rule = |listed: &Tree<'_>| {
-        text(&listed["policyName"]) == own_name
-            && listed["ruleNames"].items().iter().any(|pattern| fits(text(pattern), rule) == Match::Yes)
+        listed["policyName"].text() == own_name
+            && listed["ruleNames"].items().iter().any(|pattern| fits(pattern.text(), rule) == Match::Yes)
     };
     let exceptions = of_kind(documents, GROUP, "PolicyException");
     let excusing = exceptions.filter(|it| it.spec()["exceptions"].items().iter().any(names_rule));

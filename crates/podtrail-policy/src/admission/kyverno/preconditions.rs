@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use podtrail_kube::Tree;
 use regex::Regex;
 
-use crate::admission::document::{Problem, text};
+use crate::admission::document::Problem;
 use crate::admission::filter::{Filter, fits};
 use crate::admission::matching::{Match, MatchResources, Operations, ResourceRule};
 
@@ -23,7 +23,7 @@ fn condition(written: &Tree<'_>, controller: Option<&str>) -> Result<Filter, Pro
         Regex::new(&format!(r"^\{{\{{ *request({path}) *(?:\|\| *'([^']*)' *)?\}}\}}$")).expect("the pattern is valid")
     });
     let unknown = || Problem::NotJudged(format!("its precondition on {} needs JMESPath", written["key"].to_json()));
-    let key = KEY.captures(text(&written["key"])).ok_or_else(unknown)?;
+    let key = KEY.captures(written["key"].text()).ok_or_else(unknown)?;
     let is_fixed = |value: &&str| !value.contains("{{") && !value.starts_with(|c: char| c.is_ascii_digit() || c == '[');
     let values =
         if let Tree::List(values) = &written["value"] { &values[..] } else { std::slice::from_ref(&written["value"]) };
@@ -52,7 +52,7 @@ fn condition(written: &Tree<'_>, controller: Option<&str>) -> Result<Filter, Pro
         }
         _ => return Err(unknown()),
     };
-    match text(&written["operator"]) {
+    match written["operator"].text() {
         "Equal" | "Equals" | "In" | "AnyIn" | "AllIn" => Ok(filter),
         "NotEqual" | "NotEquals" | "NotIn" | "AnyNotIn" | "AllNotIn" => Ok(filter.negated()),
         _ => Err(unknown()),
