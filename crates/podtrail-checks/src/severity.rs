@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::VariantArray;
 
 /// How much a finding matters, least first.
@@ -15,13 +15,12 @@ use strum::VariantArray;
     PartialOrd,
     Ord,
     Hash,
-    Serialize,
-    Deserialize,
+    SerializeDisplay,
+    DeserializeFromStr,
     strum::IntoStaticStr,
     strum::Display,
     VariantArray,
 )]
-#[serde(try_from = "String", rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
     /// Worth knowing, and often deliberate.
@@ -45,13 +44,5 @@ impl FromStr for Severity {
             .copied()
             .find(|severity| <&str>::from(severity).eq_ignore_ascii_case(text.trim()))
             .ok_or_else(|| format!("{text:?} is not a severity: use info, low, medium, high or critical"))
-    }
-}
-
-impl TryFrom<String> for Severity {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
     }
 }

@@ -7,7 +7,8 @@ use std::ops::{Add, Mul, Sub};
 use std::str::FromStr;
 
 use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
+use serde_with::SerializeDisplay;
 
 use crate::Tree;
 
@@ -19,8 +20,7 @@ const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 
 /// An amount of a resource, to a billionth. Quantities compare by value, and print as a server would store them.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-#[serde(into = "String")]
+#[derive(Clone, Copy, Debug, Default, SerializeDisplay)]
 pub struct Quantity {
     nanos: i128,
     family: Family,
@@ -180,12 +180,6 @@ impl TryFrom<&Tree<'_>> for Quantity {
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::try_from(&Tree::deserialize(deserializer)?).map_err(D::Error::custom)
-    }
-}
-
-impl From<Quantity> for String {
-    fn from(quantity: Quantity) -> Self {
-        quantity.to_string()
     }
 }
 

@@ -1,7 +1,6 @@
 //! ResourceQuotas: what an object uses, which quotas count it, and when one refuses it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -60,10 +59,11 @@ pub struct Charge {
     unstated: BTreeMap<String, String>,
 }
 
-/// Why a quota refuses an object.
-#[derive(Clone, Debug, PartialEq)]
+/// Why a quota refuses an object. Its text continues a sentence whose subject is the quota.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     /// The quota limits CPU or memory, and so every container must have a value for it.
+    #[error("limits {resource}, for which container {container} has no value")]
     Unstated {
         /// The name in `hard`.
         resource: String,
@@ -71,6 +71,7 @@ pub enum Refusal {
         container: String,
     },
     /// There is not enough left.
+    #[error("limits {resource} to {hard}, with {used} in use and {requested} more requested")]
     Exceeded {
         /// The name in `hard`.
         resource: String,
@@ -300,18 +301,4 @@ fn quota_names(side: Side, name: &str) -> Vec<String> {
 pub fn is_used_by_pods(name: &str) -> bool {
     matches!(name, "pods" | "count/pods")
         || Side::BOTH.iter().any(|side| quota_names(*side, quota_resource(name)).iter().any(|own| own == name))
-}
-
-impl fmt::Display for Refusal {
-    /// It continues a sentence whose subject is the quota.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unstated { resource, container } => {
-                write!(f, "limits {resource}, for which container {container} has no value")
-            }
-            Self::Exceeded { resource, requested, used, hard } => {
-                write!(f, "limits {resource} to {hard}, with {used} in use and {requested} more requested")
-            }
-        }
-    }
 }

@@ -1,7 +1,6 @@
 //! A pod's requests and limits: their defaults, their totals and the QoS class.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use compact_str::CompactString;
 use serde::de::IgnoredAny;
@@ -17,7 +16,8 @@ const MOST_ENTRIES: usize = 2000;
 pub type Amounts = BTreeMap<CompactString, Quantity>;
 
 /// Requests, or limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Side {
     /// What the scheduler reserves.
     Request,
@@ -35,12 +35,6 @@ impl Side {
             Self::Request => "requests",
             Self::Limit => "limits",
         }
-    }
-}
-
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.key().trim_end_matches('s'))
     }
 }
 

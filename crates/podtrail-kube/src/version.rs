@@ -3,12 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 /// The numeric core of a version. Vendors put their own marks where semver has a pre-release, so
 /// `v1.29.0-eks-5e0fdde` is 1.29.0 and `17.03.2-ce` is 17.3.2.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Version(semver::Version);
 
 /// Text that does not start with a major and a minor number.
@@ -66,20 +65,6 @@ impl FromStr for Version {
             }
             _ => Err(BadVersion(text.to_owned())),
         }
-    }
-}
-
-impl TryFrom<String> for Version {
-    type Error = BadVersion;
-
-    fn try_from(text: String) -> Result<Self, BadVersion> {
-        text.parse()
-    }
-}
-
-impl From<Version> for String {
-    fn from(version: Version) -> Self {
-        version.to_string()
     }
 }
 

@@ -93,15 +93,21 @@ pub enum Verdict {
 }
 
 /// Why podtrail cannot clear a namespace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Doubt {
     /// None of the rules for it could be judged.
+    #[strum(to_string = "none of the rules could be judged")]
     NoRule,
     /// Only some of its workloads were visible.
+    #[strum(to_string = "only some of the workloads were judged; a backtest for the namespace's own team would settle it")]
     PartlyVisible,
     /// The log has no body for something that is in it.
+    #[strum(to_string = "the log has no body for some pods or workloads; a snapshot, and the audit level \
+        RequestResponse, would settle it")]
     NoBody,
     /// It may hold objects that the log has not shown.
+    #[strum(to_string = "there may be objects that the log has not shown; `podtrail replay --snapshot` with the pods \
+        and workloads would settle it")]
     UnseenObjects,
 }
 
@@ -125,9 +131,11 @@ pub struct Workload {
 }
 
 /// How a workload stands today.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     /// It would be refused at its next rollout or restart.
+    #[strum(to_string = "still fails")]
     Fails,
     /// It is there, and would pass as it is.
     Runs,
@@ -218,31 +226,5 @@ impl fmt::Display for Period {
 impl fmt::Display for NotJudged {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} cannot be judged: {}", self.what, self.why)
-    }
-}
-
-impl fmt::Display for Doubt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NoRule => "none of the rules could be judged",
-            Self::PartlyVisible => "only some of the workloads were judged; a backtest for the namespace's own team would settle it",
-            Self::NoBody => {
-                "the log has no body for some pods or workloads; a snapshot, and the audit level RequestResponse, would settle it"
-            }
-            Self::UnseenObjects => {
-                "there may be objects that the log has not shown; `podtrail replay --snapshot` with the pods and workloads would settle it"
-            }
-        })
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Fails => "still fails",
-            Self::Runs => "runs",
-            Self::Fixed => "fixed",
-            Self::Gone => "gone",
-        })
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use podtrail_kube::{Labels, Tree, Version};
 use podtrail_policy::security::{ANNOTATION_PREFIXES, Breach, Level, Standard, evaluate};
 use quick_cache::sync::Cache;
-use serde::{Deserialize, Serialize, Serializer};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 pub(crate) use table::CHECKS;
 
 use crate::check::Enabled;
@@ -20,8 +20,7 @@ use crate::{Check, Finding, Test};
 const CACHED_SPECS: usize = 4096;
 
 /// Which Pod Security Standard applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum PodSecurity {
     /// This one, everywhere.
     Everywhere(Standard),
@@ -121,20 +120,6 @@ impl FromStr for PodSecurity {
             return Ok(Self::Labels);
         }
         text.parse().map(Self::Everywhere).map_err(|bad| format!("{bad}; or use labels, for each namespace's own"))
-    }
-}
-
-impl TryFrom<String> for PodSecurity {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl Serialize for PodSecurity {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
     }
 }
 

@@ -1,12 +1,12 @@
 //! A level at a version, and the namespace labels that choose one.
 
-use std::fmt;
 use std::str::FromStr;
 
 use podtrail_kube::Labels;
 
 /// How strict a standard is. The level `privileged` forbids nothing, so it is the absence of a standard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Level {
     /// Forbids the known ways to take over a node.
     Baseline,
@@ -50,13 +50,9 @@ impl Standard {
     }
 
     fn of_mode(labels: &Labels, (mode, version): (&str, &str)) -> Option<Self> {
-        let level = match labels.get(mode)? {
-            "baseline" => Level::Baseline,
-            "restricted" => Level::Restricted,
-            // The plugin fails closed on a misspelt `enforce`, and open on the other two.
-            other if mode == ENFORCE && other != "privileged" => Level::Restricted,
-            _ => return None,
-        };
+        let named = labels.get(mode)?;
+        // The plugin fails closed on a misspelt `enforce`, and open on the other two.
+        let level = named.parse().ok().or((mode == ENFORCE && named != "privileged").then_some(Level::Restricted))?;
         let minor = labels.get(version).and_then(|version| version.strip_prefix("v1.")?.parse().ok());
         Some(Self { level, minor })
     }
@@ -86,25 +82,12 @@ impl FromStr for Standard {
     fn from_str(text: &str) -> Result<Self, BadStandard> {
         let (bad, lower) = (|| BadStandard(text.to_owned()), text.trim().to_ascii_lowercase());
         let (level, version) = lower.split_once(':').unwrap_or((&lower, "latest"));
-        let level = match level {
-            "baseline" => Level::Baseline,
-            "restricted" => Level::Restricted,
-            _ => return Err(bad()),
-        };
+        let level = level.parse().map_err(|_| bad())?;
         let minor = match version.strip_prefix('v').unwrap_or(version).strip_prefix("1.") {
             Some(minor) => Some(minor.parse().map_err(|_| bad())?),
             None if version == "latest" => None,
             None => return Err(bad()),
         };
         Ok(Self { level, minor })
-    }
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Baseline => "baseline",
-            Self::Restricted => "restricted",
-        })
     }
 }
