@@ -68,14 +68,7 @@ impl Manifests {
                 let before = &templates[..templates.partition_point(|(line, _)| *line <= document.line)];
                 let template = before.last().and_then(|(line, name)| Some(((*name)?.into(), *line)));
                 let manifest = Manifest { document, file: path.clone(), template };
-                for (key, value) in [("apiVersion", &manifest.document.api_version), ("kind", &manifest.document.kind)]
-                {
-                    ensure!(
-                        !value.is_empty(),
-                        "{}: this is not a Kubernetes object: it has no {key}",
-                        manifest.origin()
-                    );
-                }
+                manifest.document.check_is_object().with_context(|| manifest.origin())?;
                 match manifest.document.group_and_version().0 {
                     "kustomize.config.k8s.io" => all.skipped.push(skipped(KUSTOMIZE)),
                     _ => all.objects.push(manifest),

@@ -186,22 +186,20 @@ impl PodScopes {
 impl Usage {
     /// Adds `times` as much as `other`. A negative number gives back.
     pub fn add(&mut self, other: &Self, times: i64) {
-        for (scopes, amounts) in &other.0 {
-            let own = self.0.entry(scopes.clone()).or_default();
-            for (name, amount) in amounts {
-                let sum = own.entry(name.clone()).or_default();
-                *sum = *sum + *amount * times;
-            }
-        }
+        self.combine(other, |own, amount| own + amount * times);
     }
 
     /// Raises each amount to that of `other`, where that is larger.
     pub fn raise_to(&mut self, other: &Self) {
+        self.combine(other, Quantity::max);
+    }
+
+    fn combine(&mut self, other: &Self, combined: impl Fn(Quantity, Quantity) -> Quantity) {
         for (scopes, amounts) in &other.0 {
             let own = self.0.entry(scopes.clone()).or_default();
             for (name, amount) in amounts {
-                let larger = own.entry(name.clone()).or_default();
-                *larger = (*larger).max(*amount);
+                let own = own.entry(name.clone()).or_default();
+                *own = combined(*own, *amount);
             }
         }
     }

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use podtrail_checks::mark_unkept;
 use podtrail_kube::names::template_path;
 use podtrail_kube::{Labels, Tree, Version};
-use podtrail_policy::admission::UNKNOWN;
+use podtrail_policy::admission::{UNKNOWN, partial_user};
 use podtrail_violations::Row;
 
 /// The kinds in `namespace_revisions`, which has no column for their resource.
@@ -107,8 +107,7 @@ pub(super) fn object_key(row: Row<'_>) -> String {
 pub(super) fn user_info(row: Row<'_>) -> Tree<'_> {
     let name = Some(row.text("user")).filter(|name| !name.is_empty()).unwrap_or(UNKNOWN);
     let groups = Some(Tree::of(&row.json("user_groups"))).filter(|groups| !groups.items().is_empty());
-    let groups = groups.unwrap_or(UNKNOWN.into());
-    Tree::object([("username", name.into()), ("groups", groups), ("uid", UNKNOWN.into()), ("extra", UNKNOWN.into())])
+    partial_user(name.into(), groups.unwrap_or(UNKNOWN.into()))
 }
 
 impl Revision {

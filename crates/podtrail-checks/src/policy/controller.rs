@@ -1,7 +1,7 @@
 //! What the controllers of workloads add to a template when they make a pod of it, and as whom they ask for the pod.
 
 use podtrail_kube::{REDACTED, Tree};
-use podtrail_policy::admission::{Request, UNKNOWN};
+use podtrail_policy::admission::{Request, UNKNOWN, partial_user};
 
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
@@ -55,13 +55,7 @@ impl Controller {
             true => (format!("system:serviceaccount:kube-system:{}-controller", self.account), &groups[..]),
             false => ("system:kube-controller-manager".to_owned(), &groups[2..]),
         };
-        let groups = Tree::List(groups.iter().map(|group| (*group).into()).collect());
-        Tree::object([
-            ("username", name.into()),
-            ("groups", groups),
-            ("uid", UNKNOWN.into()),
-            ("extra", UNKNOWN.into()),
-        ])
+        partial_user(name.into(), Tree::List(groups.iter().map(|group| (*group).into()).collect()))
     }
 
     /// The pod for the request's `workload`, from the `given` metadata of its template and the `spec` after admission.

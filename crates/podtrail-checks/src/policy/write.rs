@@ -6,7 +6,7 @@ use podtrail_audit::{Event, Verb};
 use podtrail_kube::admission::Mutation;
 use podtrail_kube::names::CONNECTING;
 use podtrail_kube::{REDACTED, Tree};
-use podtrail_policy::admission::{Details, Known, Operation, Request, UNKNOWN};
+use podtrail_policy::admission::{Details, Known, Operation, Request, UNKNOWN, partial_user};
 use podtrail_state::{Evidence, Manifest, ManifestText, Observation, Outcome};
 
 use super::partial::{guessed_mutations, mark_defaults, mark_replica, mark_unkept, restore};
@@ -349,13 +349,13 @@ impl Details for View<'_, '_> {
     fn user_info(&self) -> Tree<'_> {
         let event = self.write.event.filter(|event| !event.user.is_empty() && self.reading != Reading::Replica);
         let Some(event) = event else { return UNKNOWN.into() };
-        let mut user = Tree::object([("username", (&*event.user).into())]);
+        let name = Tree::from(&*event.user);
         // Every user has a group, so a log that gives none has left out all three.
         if event.groups.is_empty() {
-            ["groups", "uid", "extra"].into_iter().for_each(|key| user.set(key, UNKNOWN));
-            return user;
+            return partial_user(name, UNKNOWN.into());
         }
-        user.set("groups", Tree::List(event.groups.iter().map(|group| group.as_str().into()).collect()));
+        let groups = Tree::List(event.groups.iter().map(|group| group.as_str().into()).collect());
+        let mut user = Tree::object([("username", name), ("groups", groups)]);
         if !event.user_uid.is_empty() {
             user.set("uid", &*event.user_uid);
         }

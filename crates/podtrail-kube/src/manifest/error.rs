@@ -8,6 +8,11 @@ pub struct BadManifest {
     problem: String,
 }
 
+/// A document that lacks this key.
+#[derive(Debug, thiserror::Error)]
+#[error("this is not a Kubernetes object: it has no {0}")]
+pub struct NoObject(pub(super) &'static str);
+
 impl BadManifest {
     pub(super) fn new(line: usize, problem: impl Into<String>) -> Self {
         Self { line, problem: problem.into() }

@@ -9,7 +9,7 @@ mod yaml;
 use serde_json::value::RawValue;
 
 use crate::Tree;
-pub use error::BadManifest;
+pub use error::{BadManifest, NoObject};
 pub use lines::Lines;
 use lines::{LineCounter, members, text};
 
@@ -34,6 +34,12 @@ impl Document {
     /// Its API group, which is empty for the core group, and its version.
     pub fn group_and_version(&self) -> (&str, &str) {
         self.api_version.split_once('/').unwrap_or(("", &self.api_version))
+    }
+
+    /// Fails unless it has an `apiVersion` and a `kind`.
+    pub fn check_is_object(&self) -> Result<(), NoObject> {
+        let keys = [("apiVersion", &self.api_version), ("kind", &self.kind)];
+        keys.into_iter().find(|(_, value)| value.is_empty()).map_or(Ok(()), |(key, _)| Err(NoObject(key)))
     }
 
     /// How many bytes it takes as JSON.

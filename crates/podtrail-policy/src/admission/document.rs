@@ -1,6 +1,6 @@
 //! The objects in policy files, and errors that say where they stand.
 
-use podtrail_kube::manifest::{self, BadManifest};
+use podtrail_kube::manifest::{self, BadManifest, NoObject};
 use podtrail_kube::{FieldError, Tree};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -28,8 +28,8 @@ pub struct LoadError {
 pub(super) enum Problem {
     #[error(transparent)]
     Syntax(#[from] BadManifest),
-    #[error("this is not a Kubernetes object: it has no {0}")]
-    NoObject(&'static str),
+    #[error(transparent)]
+    NoObject(NoObject),
     #[error(
         "there is no ValidatingAdmissionPolicy, Kyverno policy or Gatekeeper constraint that could refuse a request"
     )]
@@ -75,10 +75,8 @@ impl PolicyFile {
         }
         let read = |document: &manifest::Document| {
             let origin = format!("{}:{}", self.name, document.line);
-            match [("apiVersion", &document.api_version), ("kind", &document.kind)].iter().find(|it| it.1.is_empty()) {
-                Some((key, _)) => Err(Problem::NoObject(key).at(origin)),
-                None => Ok(Document { origin, json: document.tree().map_err(unreadable)?.to_static() }),
-            }
+            document.check_is_object().map_err(|error| Problem::NoObject(error).at(&origin))?;
+            Ok(Document { origin, json: document.tree().map_err(unreadable)?.to_static() })
         };
         documents.iter().map(read).collect()
     }

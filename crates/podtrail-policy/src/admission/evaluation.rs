@@ -6,9 +6,9 @@ use podtrail_kube::{Tree, Version};
 
 use super::matching::Match;
 use super::program::{FailurePolicy, Program, Validation};
-use super::request::{Details, Known, Request};
+use super::request::{Details, Request};
 use super::verdict::{Failure, Verdict};
-use crate::expression::{Budget, Dialect, Evaluator, Fault, Input, Marks, Outcome, Reads, Value};
+use crate::expression::{Budget, Dialect, Evaluator, Fault, Input, Marks, Reads, Value};
 
 /// The longest result of a `messageExpression` that the server uses.
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
@@ -40,15 +40,15 @@ impl Evaluation<'_> {
         let (request, details, request_json) = (self.request, self.details, OnceCell::new());
         let path = request.template_path().filter(|_| on_template).unwrap_or_default();
         let inputs = |input| match input {
-            Input::Object => details.object().value(),
-            Input::OldObject => details.old_object().value(),
-            Input::Pod => within(details.object(), path),
-            Input::OldPod => within(details.old_object(), path),
+            Input::Object => details.object().value(&[]),
+            Input::OldObject => details.old_object().value(&[]),
+            Input::Pod => details.object().value(path),
+            Input::OldPod => details.old_object().value(path),
             Input::Request => {
                 Value::read(request_json.get_or_init(|| request.to_json(details)), Marks::UnknownAndRedacted)
             }
             Input::Params => Value::read(params, Marks::Unknown),
-            Input::NamespaceObject if request.is_namespaced() => details.namespace_object().value(),
+            Input::NamespaceObject if request.is_namespaced() => details.namespace_object().value(&[]),
             Input::NamespaceObject => Ok(Value::Null),
         };
         let is_native = program.declared.dialect == Dialect::Kubernetes;
@@ -161,18 +161,4 @@ impl Evaluation<'_> {
             self.fail(self.failure(field, message, certain));
         }
     }
-}
-
-/// What stands at `path` in an object.
-fn within<'a>(object: Known<'a>, path: &[&str]) -> Outcome<'a> {
-    let step = |json: &'a Tree<'a>| {
-        path.iter().fold(json, |parent, key| if parent.is_object() { &parent[key] } else { parent })
-    };
-    match object {
-        Known::Partly(json) => Known::Partly(step(json)),
-        Known::Restored(json) => Known::Restored(step(json)),
-        Known::Wholly(json) => Known::Wholly(step(json)),
-        other => other,
-    }
-    .value()
 }

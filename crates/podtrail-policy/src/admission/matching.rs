@@ -6,6 +6,7 @@ use podtrail_kube::{Labels, REDACTED, names};
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
+use super::request::Operation::{Connect, Create, Delete, Update};
 use super::request::{Details, Known, Operation, Request, WORKLOADS};
 
 /// The label that the server gives every namespace.
@@ -65,35 +66,25 @@ pub(super) struct ResourceRule {
     scope: ResourceScope,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
+/// An item of a rule's `operations`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
 pub(super) enum Operations {
-    Create,
-    Update,
-    Delete,
-    Connect,
-    #[serde(rename = "*")]
+    One(Operation),
     All,
 }
 
 impl Operations {
-    pub(super) const WRITES: [Self; 2] = [Self::Create, Self::Update];
-    pub(super) const ALL_BUT_DELETE: [Self; 3] = [Self::Create, Self::Update, Self::Connect];
+    pub(super) const WRITES: [Self; 2] = [Self::One(Create), Self::One(Update)];
+    pub(super) const ALL_BUT_DELETE: [Self; 3] = [Self::One(Create), Self::One(Update), Self::One(Connect)];
+}
 
-    /// Those whose name `wanted` accepts.
-    pub(super) fn named(wanted: impl Fn(&str) -> bool) -> Vec<Self> {
-        let all = [Self::Create, Self::Update, Self::Delete, Self::Connect].into_iter().zip(Operation::iter());
-        all.filter(|(_, operation)| wanted(operation.into())).map(|(own, _)| own).collect()
-    }
+impl TryFrom<String> for Operations {
+    type Error = &'static str;
 
-    fn has(self, operation: Operation) -> bool {
-        match self {
-            Self::Create => operation == Operation::Create,
-            Self::Update => operation == Operation::Update,
-            Self::Delete => operation == Operation::Delete,
-            Self::Connect => operation == Operation::Connect,
-            Self::All => true,
-        }
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let expected = "expected one of `CREATE`, `UPDATE`, `DELETE`, `CONNECT`, `*`";
+        if name == "*" { Ok(Self::All) } else { name.parse().map(Self::One).or(Err(expected)) }
     }
 }
 
@@ -168,14 +159,9 @@ impl MatchResources {
             for operation in Operation::iter().filter(|operation| rule.has(*operation)) {
                 for (resource, subresource) in rule.resources.iter().map(|resource| split(resource)) {
                     // Only some subresources are connected to.
-                    if operation != Operation::Connect || subresource == "*" || names::CONNECTING.contains(&subresource)
-                    {
-                        targets.extend(rule.api_groups.iter().map(|group| Target {
-                            operation,
-                            group,
-                            resource,
-                            subresource,
-                        }));
+                    if operation != Connect || subresource == "*" || names::CONNECTING.contains(&subresource) {
+                        let target = |group| Target { operation, group, resource, subresource };
+                        targets.extend(rule.api_groups.iter().map(String::as_str).map(target));
                     }
                 }
             }
@@ -196,7 +182,7 @@ impl MatchResources {
 
     fn by_namespace(&self, request: &Request<'_>, details: &dyn Details) -> Match {
         let selector = &self.namespace_selector;
-        if request.is_for_namespace() && request.subresource.is_empty() && request.operation != Operation::Delete {
+        if request.is_for_namespace() && request.subresource.is_empty() && request.operation != Delete {
             return if selector.is_empty() { Match::Yes } else { selector.selects_object(details.object()) };
         }
         if request.namespace.is_empty() {
@@ -253,7 +239,7 @@ impl ResourceRule {
     }
 
     fn has(&self, operation: Operation) -> bool {
-        self.operations.iter().any(|operations| operations.has(operation))
+        self.operations.contains(&Operations::All) || self.operations.contains(&Operations::One(operation))
     }
 
     fn matches(&self, request: &Request<'_>, policy: MatchPolicy) -> Match {

@@ -21,7 +21,7 @@ pub use document::{LoadError, PolicyFile};
 pub use load::Policies;
 pub use matching::Target;
 pub use policy::{Policy, Scope};
-pub use request::{Details, Known, Operation, Request, WORKLOADS};
+pub use request::{Details, Known, Operation, Request, WORKLOADS, partial_user};
 pub use verdict::{Failure, Verdict};
 
 pub use crate::expression::UNKNOWN;

@@ -250,12 +250,11 @@ impl Policy {
     /// Whether it may have a rule of [`Scope::Request`].
     pub fn judges_requests(&self) -> bool {
         self.rules.iter().any(|(rule, on)| {
-            rule.filter.targets().unwrap_or_default().into_iter().any(
-                |Target { operation, group, resource, subresource }| {
-                    let request = Request { subresource, ..anywhere(operation, group, resource) };
-                    written_workload(&request).is_none_or(|place| on[place].scope_of(operation) == Scope::Request)
-                },
-            )
+            let is_of_requests = |Target { operation, group, resource, subresource }| {
+                let request = Request { subresource, ..anywhere(operation, group, resource) };
+                written_workload(&request).is_none_or(|place| on[place].scope_of(operation) == Scope::Request)
+            };
+            rule.filter.targets().into_iter().flatten().any(is_of_requests)
         })
     }
 

@@ -18,7 +18,7 @@ pub const WORKLOADS: [(&str, &str); 8] = [
 ];
 
 /// What a request does, in admission's terms: a patch is an update, and an exec connects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::EnumString, strum::EnumIter)]
 #[allow(missing_docs)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Operation {
@@ -109,14 +109,16 @@ impl<'a> Known<'a> {
         }
     }
 
-    pub(super) fn value(self) -> Outcome<'a> {
-        match self {
-            Self::Absent => Ok(Value::Null),
-            Self::Nothing => Err(Fault::Unknown),
-            Self::Partly(json) => Value::read(json, Marks::Stored),
-            Self::Restored(json) => Value::read(json, Marks::UnknownAndRedacted),
-            Self::Wholly(json) => Value::read(json, Marks::Unknown),
-        }
+    /// The value of what stands at `path` in it.
+    pub(super) fn value(self, path: &[&str]) -> Outcome<'a> {
+        let (json, marks) = match self {
+            Self::Absent => return Ok(Value::Null),
+            Self::Nothing => return Err(Fault::Unknown),
+            Self::Partly(json) => (json, Marks::Stored),
+            Self::Restored(json) => (json, Marks::UnknownAndRedacted),
+            Self::Wholly(json) => (json, Marks::Unknown),
+        };
+        Value::read(path.iter().fold(json, |parent, key| if parent.is_object() { &parent[key] } else { parent }), marks)
     }
 }
 
@@ -136,10 +138,10 @@ impl<'a> Request<'a> {
 
     /// Where its object has a pod template, if it is a workload.
     pub fn template_path(&self) -> Option<&'static [&'static str]> {
-        match self.resource {
+        match WORKLOADS[self.workload()?].1 {
             "pods" => None,
-            "cronjobs" => self.workload().map(|_| &["spec", "jobTemplate", "spec", "template"][..]),
-            _ => self.workload().map(|_| &["spec", "template"][..]),
+            "cronjobs" => Some(&["spec", "jobTemplate", "spec", "template"]),
+            _ => Some(&["spec", "template"]),
         }
     }
 
@@ -178,6 +180,11 @@ impl<'a> Request<'a> {
         let present = left_out_if_empty.into_iter().filter(|(_, value)| !value.is_empty());
         always.into_iter().chain(present.map(|(key, value)| (key, value.into()))).collect()
     }
+}
+
+/// `request.userInfo` of a user of whom no more than this is known.
+pub fn partial_user<'a>(name: Tree<'a>, groups: Tree<'a>) -> Tree<'a> {
+    Tree::object([("username", name), ("groups", groups), ("uid", UNKNOWN.into()), ("extra", UNKNOWN.into())])
 }
 
 /// A kind or a resource, with its group and version.

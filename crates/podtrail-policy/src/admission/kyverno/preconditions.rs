@@ -4,10 +4,12 @@ use std::sync::LazyLock;
 
 use podtrail_kube::Tree;
 use regex::Regex;
+use strum::IntoEnumIterator;
 
 use crate::admission::document::Problem;
 use crate::admission::filter::{Filter, fits};
 use crate::admission::matching::{Match, MatchResources, Operations, ResourceRule};
+use crate::admission::request::Operation;
 
 /// Preconditions in JMESPath. Those are understood that compare one field of the request with fixed strings.
 pub(super) fn conditions(written: &Tree<'_>, controller: Option<&str>) -> Result<Filter, Problem> {
@@ -34,7 +36,8 @@ fn condition(written: &Tree<'_>, controller: Option<&str>) -> Result<Filter, Pro
     let filter = match &steps.filter(|step| !step.is_empty()).collect::<Vec<_>>()[..] {
         ["operation"] => {
             let fits_any = |name: &str| patterns.iter().any(|pattern| fits(pattern, name) == Match::Yes);
-            let rule = ResourceRule::of_kind("*", "*", "*", &["*"], &Operations::named(fits_any));
+            let named: Vec<_> = Operation::iter().filter(|it| fits_any(it.into())).map(Operations::One).collect();
+            let rule = ResourceRule::of_kind("*", "*", "*", &["*"], &named);
             MatchResources::of_rules(vec![rule]).into()
         }
         ["namespace"] | ["object", "metadata", "namespace"] => Filter::Namespace(patterns),
