@@ -3,16 +3,17 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use podtrail_policy::admission::{Details, Policy, Request, Scope};
+use podtrail_kube::admission::Candidate;
+use podtrail_policy::admission::Policy;
 use podtrail_state::Forecast;
 use quick_cache::sync::Cache;
 
 use crate::check::{Enabled, under_each};
 use crate::finding::Shared;
 use crate::lookup::{self, UnknownCheck};
-use crate::policy::{Loaded, NotJudged, NotJudgedError, PolicyChecks};
+use crate::policy::{NotJudged, NotJudgedError, PolicyChecks};
 use crate::security::{self, SecurityChecks};
-use crate::{CHECKS, Check, Finding, PodSecurity, Reads, Rules, SecuredPod, Severity, Sizes, Test};
+use crate::{CHECKS, Check, Config, Finding, PodSecurity, Rules, SecuredPod, Severity, Sizes, Test};
 
 /// How many specs' findings are kept, for all clusters together.
 const CACHED_SPECS: usize = 4096;
@@ -38,34 +39,27 @@ impl UnwindSafe for Catalogue {}
 impl RefUnwindSafe for Catalogue {}
 
 impl Catalogue {
-    /// `enable` gives none for a check that is switched off.
-    pub(crate) fn new(
-        rules: Rules,
-        pod_security: Option<PodSecurity>,
-        is_for_scan: bool,
-        policies: &Loaded,
-        enable: impl Fn(&'static Check) -> Option<Enabled>,
-    ) -> Self {
-        let has_security = pod_security.is_some() || is_for_scan;
+    pub(crate) fn new(config: &Config) -> Self {
+        let has_security = config.pod_security.is_some() || config.is_for_scan;
         let controls = security::CHECKS.iter().filter(|_| has_security);
-        let added = controls.chain(policies.checks.iter().copied());
+        let added = controls.chain(config.loaded.checks.iter().copied());
         let mut catalogue = Self {
             checks: CHECKS.iter().copied().chain(added.clone()).collect(),
-            added: added.filter_map(&enable).map(|enabled| enabled.check.id.to_owned()).collect(),
-            security: has_security.then(|| SecurityChecks::new(pod_security, is_for_scan, &enable)),
-            policies: PolicyChecks::new(policies, is_for_scan, &enable),
+            added: added.filter(|check| config.is_enabled(check)).map(|check| check.id.to_owned()).collect(),
+            security: has_security.then(|| SecurityChecks::new(config)),
+            policies: PolicyChecks::new(config),
             disabled: Vec::new(),
             on_events: Vec::new(),
             on_pods: Vec::new(),
             on_specs: Vec::new(),
-            rules,
+            rules: config.rules(),
             by_spec: Cache::new(CACHED_SPECS),
         };
         for &check in CHECKS {
-            match (enable(check), check.test) {
+            match (config.enable(check), check.test) {
                 (None, _) => catalogue.disabled.push(check.id.to_owned()),
                 (Some(enabled), Test::Event(_)) => catalogue.on_events.push(enabled),
-                (Some(enabled), _) if check.reads() == Reads::Spec => catalogue.on_specs.push(enabled),
+                (Some(enabled), _) if check.reads_only_spec() => catalogue.on_specs.push(enabled),
                 (Some(enabled), _) => catalogue.on_pods.push(enabled),
             }
         }
@@ -110,17 +104,6 @@ impl Catalogue {
         self.security.as_ref().map(|security| security.check(pod)).unwrap_or_default()
     }
 
-    /// The `policy.*` findings of one scope. Messages can quote any value in `details`. A policy that sees pods and
-    /// never sees this workload judges, under [`Scope::Object`], the pod that its template would give.
-    pub fn check_policies(&self, scope: Scope, request: &Request<'_>, details: &dyn Details) -> Vec<Arc<Finding>> {
-        self.policies.check(scope, request, details, false)
-    }
-
-    /// The same for [`Scope::Object`], but a policy that passes a workload also judges the pod that it would give.
-    pub fn foresee_policies(&self, request: &Request<'_>, details: &dyn Details) -> Vec<Arc<Finding>> {
-        self.policies.check(Scope::Object, request, details, true)
-    }
-
     /// The findings of the checks that read only the spec.
     pub(crate) fn check_spec(&self, forecast: &Forecast, accepted: bool) -> Shared {
         let key = (forecast.id, accepted);
@@ -134,7 +117,11 @@ impl Catalogue {
                 Test::Refusal(test) if !accepted => (test, true),
                 _ => continue,
             };
-            let each = |candidate: &_, findings: &mut _| test(&Sizes::new(forecast, candidate, validated), findings);
+            let each = |candidate: &Candidate, findings: &mut _| {
+                let sizing = if validated { &candidate.validated } else { &candidate.stored };
+                let sizes = Sizes::new(candidate, &forecast.limit_ranges, forecast.complete);
+                test(&Sizes { sizing, windows: forecast.outline.windows, ..sizes }, findings);
+            };
             under_each(enabled, &forecast.candidates, each, &mut found);
         }
         let found: Arc<[_]> = found.into();

@@ -43,15 +43,6 @@ pub enum About {
     Pods,
 }
 
-/// How much a check reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reads {
-    /// The spec after admission, and nothing else. Such a check runs once for all equal specs.
-    Spec,
-    /// Also what surrounds it, such as the pod's labels, its namespace, the nodes or the request.
-    Surroundings,
-}
-
 /// A check's logic, by what it looks at. One that runs for each possibility gives a certain finding only if it
 /// gives it every time.
 #[derive(Clone, Copy, Debug)]
@@ -73,12 +64,10 @@ pub(crate) enum Test {
 }
 
 impl Check {
-    /// The most that it reads.
-    pub fn reads(&self) -> Reads {
-        match self.test {
-            Test::Resources(_) | Test::Refusal(_) => Reads::Spec,
-            _ => Reads::Surroundings,
-        }
+    /// Whether it reads the spec after admission, and nothing around it, such as the pod's labels, its namespace, the
+    /// nodes or the request. Such a check runs once for all equal specs.
+    pub fn reads_only_spec(&self) -> bool {
+        matches!(self.test, Test::Resources(_) | Test::Refusal(_))
     }
 }
 

@@ -33,14 +33,14 @@ pub struct Config {
     /// More injectors. One with a built-in one's name replaces it.
     injectors: Vec<Injector>,
     /// Which Pod Security Standard applies.
-    pod_security: Option<PodSecurity>,
+    pub(crate) pod_security: Option<PodSecurity>,
     /// The files and folders with policies.
     #[serde(skip_serializing)]
     policies: Option<Vec<PathBuf>>,
     #[serde(skip)]
-    is_for_scan: bool,
+    pub(crate) is_for_scan: bool,
     #[serde(skip)]
-    loaded: Loaded,
+    pub(crate) loaded: Loaded,
     #[serde(skip)]
     catalogue: OnceLock<Arc<Catalogue>>,
 }
@@ -122,10 +122,7 @@ impl Config {
 
     /// The checks that these settings give. It is built once.
     pub fn catalogue(&self) -> &Arc<Catalogue> {
-        self.catalogue.get_or_init(|| {
-            let enable = |check| self.enable(check);
-            Arc::new(Catalogue::new(self.rules(), self.pod_security, self.is_for_scan, &self.loaded, enable))
-        })
+        self.catalogue.get_or_init(|| Arc::new(Catalogue::new(self)))
     }
 
     /// The free text that built-in checks and injectors read. Disabled checks count, so that a recheck can enable them.
@@ -149,11 +146,12 @@ impl Config {
         format!("{:032x}", xxh3_128(format!("{rules:?}").as_bytes()))
     }
 
-    fn enable(&self, check: &'static Check) -> Option<Enabled> {
-        self.is_enabled(check).then(|| Enabled { check, severity: self.severity(check) })
+    /// None for a check that is switched off.
+    pub(crate) fn enable(&self, check: &'static Check) -> Option<Enabled> {
+        self.is_enabled(check).then(|| self.regardless(check))
     }
 
-    fn rules(&self) -> Rules {
+    pub(crate) fn rules(&self) -> Rules {
         let mut injectors = Injector::built_in();
         injectors.retain(|built_in| self.injectors.iter().all(|own| !own.name.eq_ignore_ascii_case(&built_in.name)));
         injectors.extend_from_slice(&self.injectors);

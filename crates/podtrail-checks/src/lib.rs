@@ -27,7 +27,7 @@ mod sysctl;
 pub use built_in::CHECKS;
 pub use catalogue::Catalogue;
 use check::Test;
-pub use check::{About, Check, Reads};
+pub use check::{About, Check};
 pub use checker::Checker;
 pub use config::Config;
 pub use finding::Finding;

@@ -25,7 +25,7 @@ impl Config {
         for &check in CHECKS {
             let Test::Refusal(test) = check.test else { continue };
             let each =
-                |candidate: &_, findings: &mut _| test(&Sizes::validated(candidate, &limit_ranges, complete), findings);
+                |candidate: &_, findings: &mut _| test(&Sizes::new(candidate, &limit_ranges, complete), findings);
             under_each(self.regardless(check), candidates, each, &mut found);
         }
         found
@@ -75,7 +75,7 @@ impl Config {
         found
     }
 
-    fn regardless(&self, check: &'static Check) -> Enabled {
+    pub(crate) fn regardless(&self, check: &'static Check) -> Enabled {
         Enabled { check, severity: self.severity(check) }
     }
 }

@@ -2,7 +2,6 @@
 
 use podtrail_kube::admission::{Candidate, Mutation, Mutator};
 use podtrail_kube::{Container, LimitRange, Quantity, Requirements, Role, Side, Sizing, Version};
-use podtrail_state::Forecast;
 
 use crate::finding::{Finding, Findings};
 
@@ -15,7 +14,7 @@ pub(crate) struct Sizes<'a> {
     pub(crate) windows: bool,
     pub(crate) sizing: &'a Sizing,
     pub(crate) version: &'a Version,
-    mutations: &'a [Mutation],
+    pub(crate) mutations: &'a [Mutation],
 }
 
 /// Something that has `resources`: a container, or the pod itself.
@@ -26,21 +25,8 @@ pub(crate) struct Holder<'a> {
 }
 
 impl<'a> Sizes<'a> {
-    pub(crate) fn new(forecast: &'a Forecast, candidate: &'a Candidate, validated: bool) -> Self {
-        let sizing = if validated { &candidate.validated } else { &candidate.stored };
-        Self {
-            sizing,
-            windows: forecast.outline.windows,
-            ..Self::validated(candidate, &forecast.limit_ranges, forecast.complete)
-        }
-    }
-
-    /// The resources as validation sees them.
-    pub(crate) fn validated(
-        candidate: &'a Candidate,
-        limit_ranges: &'a [(String, LimitRange)],
-        complete: bool,
-    ) -> Self {
+    /// The resources as validation sees them, of a pod that is not for Windows.
+    pub(crate) fn new(candidate: &'a Candidate, limit_ranges: &'a [(String, LimitRange)], complete: bool) -> Self {
         let Candidate { validated: sizing, version, mutations, .. } = candidate;
         Self { limit_ranges, complete, windows: false, sizing, version, mutations }
     }

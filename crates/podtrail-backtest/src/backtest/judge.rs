@@ -187,11 +187,7 @@ impl<'a> Write<'a> {
             namespace_labels: self.namespace_labels.as_ref(),
             server: revision.version.as_ref(),
         };
-        let catalogue = self.judge.proposal.checks.catalogue();
-        match scope {
-            Scope::Object if self.time == TODAY => catalogue.foresee_policies(&request, self),
-            _ => catalogue.check_policies(scope, &request, self),
-        }
+        self.judge.proposal.checks.catalogue().check_policies(scope, &request, self, self.time == TODAY)
     }
 }
 

@@ -1,3 +1,4 @@
+use podtrail_audit::{Micros, SECOND};
 use podtrail_state::{Barred, Observation, Outcome};
 
 use crate::{About, Check, Findings, Rules, Severity, Test};
@@ -19,8 +20,8 @@ kubectl -n preview apply -f app.yaml",
     test: Test::Event(test),
 };
 
-/// How long an API server's cache may lag behind a delete, in microseconds.
-const STALE_CACHE: i64 = 30_000_000;
+/// How long an API server's cache may lag behind a delete.
+const STALE_CACHE: Micros = 30 * SECOND;
 
 fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
     let Some(Barred::Terminating { after, certain }) = seen.request.and_then(|request| request.barred) else { return };
@@ -37,6 +38,6 @@ fn test(seen: &Observation<'_>, _: &Rules, findings: &mut Findings) {
         true => (Severity::Medium, "probably by an API server with a stale cache"),
         false => (Severity::High, "so the NamespaceLifecycle plug-in is off"),
     };
-    let cause = format!("it was admitted {} s after namespace {namespace} was deleted, {why}", after / 1_000_000);
+    let cause = format!("it was admitted {} s after namespace {namespace} was deleted, {why}", after / SECOND);
     findings.add("metadata.namespace", namespace, cause).only_if(certain).severity = severity;
 }

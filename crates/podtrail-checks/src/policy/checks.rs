@@ -8,10 +8,10 @@ use podtrail_policy::admission::{Details, Failure, Policies, Policy, Request, Sc
 use podtrail_state::settling_entries;
 use quick_cache::sync::Cache;
 
-use super::loaded::{Loaded, NotJudged};
+use super::loaded::NotJudged;
 use super::template::{self, TemplatePod};
 use crate::check::Enabled;
-use crate::{Check, Finding};
+use crate::{Catalogue, Config, Finding};
 
 /// How many sets of replicas have their verdicts kept, for all clusters together.
 const CACHED_PODS: usize = 2048;
@@ -37,9 +37,10 @@ pub(crate) struct PolicyChecks {
 }
 
 impl PolicyChecks {
-    pub(crate) fn new(loaded: &Loaded, is_for_scan: bool, enable: impl Fn(&'static Check) -> Option<Enabled>) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
+        let loaded = &config.loaded;
         let (all, checks) = (loaded.policies.all(), loaded.checks.iter().enumerate());
-        let mut enabled: Vec<_> = checks.filter_map(|(place, check)| Some((place, enable(check)?))).collect();
+        let mut enabled: Vec<_> = checks.filter_map(|(place, check)| Some((place, config.enable(check)?))).collect();
         let not_judged = enabled.iter().filter_map(|&(place, enabled)| {
             let reason = all[place].not_judged()?.to_owned();
             Some(NotJudged { check: enabled.check.id, severity: enabled.severity(), reason })
@@ -52,7 +53,7 @@ impl PolicyChecks {
             enabled,
             on_requests,
             not_judged,
-            is_for_scan,
+            is_for_scan: config.is_for_scan,
             by_replica: Cache::new(CACHED_PODS),
         }
     }
@@ -66,9 +67,13 @@ impl PolicyChecks {
         let chosen = if scope == Scope::Request { &self.on_requests } else { &self.enabled };
         chosen.iter().map(|&(place, enabled)| (&self.policies.all()[place], enabled))
     }
+}
 
-    /// The findings of one scope on a request that the caller describes.
-    pub(crate) fn check(
+impl Catalogue {
+    /// The `policy.*` findings of one scope. Messages can quote any value in `details`. A policy that sees pods and
+    /// never sees this workload judges, under [`Scope::Object`], the pod that its template would give. For a caller
+    /// that `foresees`, so does a policy that passes the workload.
+    pub fn check_policies(
         &self,
         scope: Scope,
         request: &Request<'_>,
@@ -77,7 +82,7 @@ impl PolicyChecks {
     ) -> Vec<Arc<Finding>> {
         let (mut found, pod) = (Vec::new(), OnceCell::new());
         let has_pods = scope == Scope::Object && request.subresource.is_empty() && request.template_path().is_some();
-        for (policy, enabled) in self.of_scope(scope) {
+        for (policy, enabled) in self.policies.of_scope(scope) {
             let own = || explained(policy.judge(scope, request, details).failures, details);
             let of_pod = |scope| {
                 let pod = pod.get_or_init(|| TemplatePod::predicted(request, details)).as_ref()?;

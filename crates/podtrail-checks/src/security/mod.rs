@@ -14,7 +14,7 @@ pub(crate) use table::CHECKS;
 
 use crate::check::Enabled;
 use crate::finding::Shared;
-use crate::{Check, Finding, Test};
+use crate::{Config, Finding, Test};
 
 /// How many specs' findings are kept, for all clusters together.
 const CACHED_SPECS: usize = 4096;
@@ -53,12 +53,9 @@ pub(crate) struct SecurityChecks {
 }
 
 impl SecurityChecks {
-    pub(crate) fn new(
-        choice: Option<PodSecurity>,
-        enforce_labels: bool,
-        enable: impl Fn(&'static Check) -> Option<Enabled>,
-    ) -> Self {
-        let enabled = CHECKS.iter().filter_map(enable).collect();
+    pub(crate) fn new(config: &Config) -> Self {
+        let enabled = CHECKS.iter().filter_map(|check| config.enable(check)).collect();
+        let (choice, enforce_labels) = (config.pod_security, config.is_for_scan);
         Self { choice, enforce_labels, enabled, by_spec: Cache::new(CACHED_SPECS) }
     }
 

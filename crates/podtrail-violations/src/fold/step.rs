@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
 use podtrail_audit::Micros;
-use podtrail_checks::{About, Check, Reads, Severity};
+use podtrail_checks::{About, Check, Severity};
 use podtrail_state::{Change, Reason};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -228,5 +228,5 @@ pub(crate) fn about(check: &str) -> About {
 
 /// Whether nothing but a change to a pod's spec can give it a new finding of this check.
 pub(crate) fn depends_on_spec_alone(check: &str) -> bool {
-    check.starts_with("security.") || built_in(check).is_some_and(|check| check.reads() == Reads::Spec)
+    check.starts_with("security.") || built_in(check).is_some_and(Check::reads_only_spec)
 }
