@@ -15,7 +15,7 @@ use super::outcome::QuotaUse;
 use super::pod_resources::PodResources;
 use super::proposal::Limits;
 use super::quota_use::QuotaUses;
-use super::revision::{Change, Place};
+use super::revision::{Change, Place, Revision};
 use super::times::Times;
 use crate::admission::Admitted;
 use crate::quotas::Quotas;
@@ -122,8 +122,8 @@ impl<'a> Ledger<'a> {
     }
 
     /// A pod's resources when it was first seen.
-    pub(super) fn first_resources(&self, key: &str) -> Option<&PodResources> {
-        self.objects.get(key)?.first.as_deref()
+    pub(super) fn first_resources(&self, pod: &Revision) -> Option<&PodResources> {
+        self.objects.get(&pod.key)?.first.as_deref()
     }
 
     pub(super) fn into_uses(self) -> Vec<QuotaUse> {

@@ -9,7 +9,7 @@ use super::revision::{Change, Place, Revision};
 
 #[derive(Default)]
 pub(super) struct LiveObjects {
-    /// By [`super::revision::object_key`].
+    /// By their revisions' key.
     objects: HashMap<String, Live>,
     /// The Jobs of which a pod has finished. A Job has no row for its own end.
     jobs_that_ran: HashSet<(Place, String)>,
@@ -30,8 +30,8 @@ fn job(revision: &Revision) -> Option<(Place, String)> {
 }
 
 impl LiveObjects {
-    /// The object that the revision with this `sequence` replaces, unless there are others between them.
-    pub(super) fn before(&mut self, key: &str, sequence: Option<i64>) -> Option<&mut Live> {
+    /// The object that a revision replaces, unless there are others between them.
+    pub(super) fn before(&mut self, Revision { key, sequence, .. }: &Revision) -> Option<&mut Live> {
         self.objects.get_mut(key).filter(|live| live.sequence == sequence.map(|sequence| sequence - 1))
     }
 
@@ -39,7 +39,8 @@ impl LiveObjects {
         self.objects.remove(key);
     }
 
-    pub(super) fn advance(&mut self, key: String, sequence: Option<i64>, mut revision: Revision) {
+    pub(super) fn advance(&mut self, mut revision: Revision) {
+        let (key, sequence) = (revision.key.clone(), revision.sequence);
         let is_finished = revision.change == Change::Finished;
         match (&*revision.kind, revision.change, job(&revision)) {
             ("Pod", Change::Finished, Some(job)) => _ = self.jobs_that_ran.insert(job),
@@ -65,15 +66,13 @@ impl LiveObjects {
     }
 
     /// Those that have not finished, by namespace and then by the time of their last change.
-    pub(super) fn running(&self) -> Vec<(&str, &Live)> {
-        let mut running: Vec<_> =
-            self.objects.iter().filter(|(_, live)| !live.is_finished).map(|(key, live)| (&**key, live)).collect();
-        let pods = running.iter().filter(|(_, live)| live.latest.kind == "Pod");
-        let active: HashSet<_> = pods.filter_map(|(_, live)| job(&live.latest)).collect();
-        running.retain(|(_, live)| {
-            job(&live.latest).is_none_or(|job| active.contains(&job) || !self.jobs_that_ran.contains(&job))
-        });
-        running.sort_by_key(|&(key, live)| (&live.latest.place, live.latest.time, key));
+    pub(super) fn running(&self) -> Vec<&Live> {
+        let mut running: Vec<_> = self.objects.values().filter(|live| !live.is_finished).collect();
+        let pods = running.iter().filter(|live| live.latest.kind == "Pod");
+        let active: HashSet<_> = pods.filter_map(|live| job(&live.latest)).collect();
+        let has_run = |job| !active.contains(&job) && self.jobs_that_ran.contains(&job);
+        running.retain(|live| !job(&live.latest).is_some_and(has_run));
+        running.sort_by_key(|&live| (&live.latest.place, live.latest.time, &live.latest.key));
         running
     }
 }

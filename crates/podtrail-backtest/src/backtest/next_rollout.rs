@@ -31,23 +31,19 @@ pub(super) struct NextRollouts<'a> {
 }
 
 impl<'a> NextRollouts<'a> {
-    /// `running` are the namespace's objects, with their keys.
-    pub(super) fn new(
-        cluster: &'a Cluster,
-        namespace: &str,
-        ledger: &'a Ledger<'a>,
-        running: &[(&'a str, &'a Live)],
-    ) -> Self {
+    /// `running` are the objects of the ledger's namespace.
+    pub(super) fn new(cluster: &'a Cluster, ledger: &'a Ledger<'a>, running: &[&'a Live]) -> Self {
+        let namespace = &running[0].latest.place.namespace;
         let limits = ledger.limits;
         let (today, has_all_limit_ranges) = cluster.admission_context(namespace);
         let proposed = Context { limit_ranges: limits.limit_ranges_with(today.limit_ranges.clone()), ..today.clone() };
         let present = PresentUse::of(cluster, namespace);
         let by_name = Some(limits.quotas_with(cluster.quotas(namespace))).filter(|_| ledger.judges_quotas);
-        let example = |&(key, live): &(&str, &'a Live)| {
-            let resources = ledger.first_resources(key).filter(|resources| !resources.has_unknown_defaults)?;
+        let example = |&live: &&'a Live| {
+            let resources = ledger.first_resources(&live.latest).filter(|resources| !resources.has_unknown_defaults)?;
             Some((&*live.latest.template_id, resources)).filter(|(id, _)| !id.is_empty())
         };
-        let templates = running.iter().map(|(_, live)| &live.latest).filter(|it| is_top_template(it));
+        let templates = running.iter().map(|&live| &live.latest).filter(|it| is_top_template(it));
         Self {
             ledger,
             contexts: [today, proposed],
@@ -61,13 +57,13 @@ impl<'a> NextRollouts<'a> {
 
     /// Why the proposal would refuse an object's next pods, and which defaults it would change. A template speaks for
     /// all that is below it, and a pod without one for itself.
-    pub(super) fn judge(&self, key: &str, revision: &Revision) -> anyhow::Result<(Findings, Vec<NewDefault>)> {
+    pub(super) fn judge(&self, revision: &Revision) -> anyhow::Result<(Findings, Vec<NewDefault>)> {
         let is_lone_pod = revision.kind == "Pod" && !self.templated.contains(&revision.workload);
         let Some(object) = revision.object()?.filter(|_| is_lone_pod || is_top_template(revision)) else {
             return Ok(Default::default());
         };
         let example = if is_lone_pod {
-            self.ledger.first_resources(key)
+            self.ledger.first_resources(revision)
         } else {
             self.examples.get(&*revision.template_id).copied()
         };

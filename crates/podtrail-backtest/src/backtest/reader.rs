@@ -3,8 +3,9 @@
 use std::ops::{ControlFlow, Range};
 
 use anyhow::ensure;
-use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
+use podtrail_audit::{DAY, midnight};
 use podtrail_core::{Settings, Shard, Table};
 use podtrail_kube::Labels;
 use podtrail_violations::{Row, View, Violations};
@@ -63,14 +64,12 @@ impl Reader<'_> {
     ) -> anyhow::Result<()> {
         let snapshot = self.request.violations.snapshot();
         let files = snapshot.files(table.name(), ..);
-        let midnight = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
-        let days = files.first().zip(files.last()).map(|(first, last)| (midnight(first.date), last.date - first.date));
-        let Some((start, length)) = days else { return Ok(()) };
+        let Some((first, last)) = files.first().zip(files.last()) else { return Ok(()) };
+        let (start, end) = (midnight(first.date), midnight(last.date) + DAY);
         let (mut batches, mut number, mut done) = (snapshot.batches(files, table.schema()), 0, 0.0_f64);
         while let Some(batch) = batches.try_next().await? {
             for row in Row::all(&batch) {
-                let elapsed = (row.time("time") - start).num_seconds();
-                done = done.max(elapsed as f64 / (length.num_seconds() + 86_400) as f64);
+                done = done.max((row.time("time").timestamp_micros() - start) as f64 / (end - start) as f64);
                 self.report(progress.start + done * (progress.end - progress.start))?;
                 each(number, row)?;
                 number += 1;

@@ -47,10 +47,15 @@ pub(super) enum Change {
 
 pub(super) struct Revision {
     pub(super) time: DateTime<Utc>,
+    /// See [`object_key`].
+    pub(super) key: String,
+    pub(super) sequence: Option<i64>,
     pub(super) change: Change,
     pub(super) place: Place,
     /// The kind and name at the top of its owner chain.
     pub(super) workload: (String, String),
+    /// That workload's. Empty for a row that is read only for its object.
+    pub(super) team: String,
     pub(super) api_group: String,
     pub(super) resource: String,
     pub(super) kind: String,
@@ -111,7 +116,7 @@ pub(super) fn user_info(row: Row<'_>) -> Tree<'_> {
 }
 
 impl Revision {
-    pub(super) fn read(row: Row<'_>) -> Self {
+    pub(super) fn read(row: Row<'_>, team: String) -> Self {
         let text = |column| row.text(column).to_owned();
         let either = |first, second| if row.text(first).is_empty() { text(second) } else { text(first) };
         let (kind, name, change, labels) = (text("kind"), text("name"), Change::of(row), row.labels("labels"));
@@ -121,6 +126,8 @@ impl Revision {
         let is_own_writer = change.is_request() && workload.0 == kind;
         Self {
             time: row.time("time"),
+            key: object_key(row),
+            sequence: row.json("sequence").as_i64(),
             change,
             place: Place::of(row),
             api_group: text("api_group"),
@@ -136,6 +143,7 @@ impl Revision {
             spec: text("spec"),
             labels,
             workload,
+            team,
             kind,
             name,
         }

@@ -1,11 +1,10 @@
 //! The steps of a backtest.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
 use anyhow::ensure;
 use podtrail_checks::{Finding, Severity};
-use podtrail_core::Table;
+use podtrail_core::{Table, finding_id};
 use podtrail_violations::Row;
 
 use super::judge::{Findings, Judge};
@@ -29,10 +28,9 @@ pub async fn backtest(request: Request<'_>, each: &mut dyn FnMut(&FindingRow<'_>
     let reader = &Reader { request: &request, view: request.violations.view(request.settings, chrono::Utc::now()) };
     let times = Times::of(reader)?;
     let mut namespaces = Namespaces::default();
-    reader.read(Table::NamespaceRevisions, 0.0..0.02, |_, row| namespaces.add(&Revision::read(row))).await?;
+    reader.read(Table::NamespaceRevisions, 0.0..0.02, |_, row| namespaces.add(&Revision::read(row, String::new()))).await?;
     let catalogue = request.proposal.checks.catalogue();
     let mut run = Run {
-        reader,
         times,
         judge: Judge { proposal: request.proposal, namespaces: &namespaces, state: request.state, reader },
         judges_checks: not_judged::judges_checks(catalogue),
@@ -62,7 +60,6 @@ pub async fn backtest(request: Request<'_>, each: &mut dyn FnMut(&FindingRow<'_>
 }
 
 struct Run<'a> {
-    reader: &'a Reader<'a>,
     times: Times,
     judge: Judge<'a>,
     /// Whether the proposal has Pod Security or policies, which are for every namespace.
@@ -95,29 +92,28 @@ impl<'a> Run<'a> {
         if !self.has_checks && self.limits(row.text("namespace")).is_none() {
             return Ok(());
         }
-        let (key, place) = (object_key(row), Place::of(row));
-        let Some(team) = self.reader.visible_team(&place, row) else {
-            self.live.remove(&key);
+        let place = Place::of(row);
+        let Some(team) = self.judge.reader.visible_team(&place, row) else {
+            self.live.remove(&object_key(row));
             self.partly_hidden.insert(place);
             return Ok(());
         };
         self.summary.namespaces.entry(place).or_default();
-        let (revision, sequence) = (Revision::read(row), row.json("sequence").as_i64());
+        let revision = Revision::read(row, team);
         let is_in_period = self.times.contains(revision.time);
         let is_for_checks = self.judges_checks && (revision.template_path().is_some() || self.judges_namespaces);
         let is_new_pod = revision.kind == "Pod" && revision.change == Change::Created;
         let is_for_limits = !refusals.is_empty() || (is_new_pod && self.limits(&revision.place.namespace).is_some());
-        let found = self.judge_row(row, &revision, (&key, sequence), is_in_period && is_for_checks, refusals)?;
+        let found = self.judge_row(row, &revision, is_in_period && is_for_checks, refusals)?;
         if is_in_period {
-            let found: Vec<Attributed<'_>> = found.iter().map(|(finding, author)| (&**finding, &**author)).collect();
             self.report(row, &revision, &found);
             match revision.change.is_request() && (is_for_checks || is_for_limits) {
-                true if revision.has_body() || !found.is_empty() => self.summary.add_change(&revision, &team, &found),
+                true if revision.has_body() || !found.is_empty() => self.summary.add_change(&revision, &found),
                 true => self.summary.bodiless += 1,
                 false => {}
             }
         }
-        self.live.advance(key, sequence, revision);
+        self.live.advance(revision);
         Ok(())
     }
 
@@ -126,11 +122,10 @@ impl<'a> Run<'a> {
         &mut self,
         row: Row<'_>,
         revision: &Revision,
-        (key, sequence): (&str, Option<i64>),
         with_checks: bool,
         mut found: Findings,
-    ) -> anyhow::Result<Vec<(Arc<Finding>, String)>> {
-        let (judge, previous) = (self.judge, self.live.before(key, sequence));
+    ) -> anyhow::Result<Vec<Attributed>> {
+        let (judge, previous) = (self.judge, self.live.before(revision));
         if with_checks && revision.change.is_request() {
             found.extend(judge.request(row, revision, previous.as_ref().map(|live| &live.latest))?);
         } else if with_checks && revision.change == Change::Observed {
@@ -151,36 +146,45 @@ impl<'a> Run<'a> {
         Ok(found.into_iter().map(|finding| (finding.clone(), author(&finding))).collect())
     }
 
-    fn report(&mut self, row: Row<'_>, revision: &Revision, found: &[Attributed<'_>]) {
+    /// Gives `each` the rows that `findings` would have had.
+    fn report(&mut self, row: Row<'_>, revision: &Revision, found: &[Attributed]) {
         self.times.include(revision.time);
-        for &(finding, author) in found {
-            let row = finding_row(self.reader.request, row, revision, finding, author);
-            self.worst = self.worst.max(row.counts_as());
-            (self.each)(&row);
+        let labels = [revision.workload_labels.as_ref(), revision.namespace_labels.as_ref()];
+        for (finding, author) in found {
+            let mut columns = FindingRow::new(Some(row));
+            columns.set_finding(finding, self.judge.reader.request.settings, labels, revision.time);
+            let revision_id = u128::from_str_radix(row.text("revision_id"), 16).ok();
+            let id = revision_id.map(|id| format!("{:032x}", finding_id(id, finding))).unwrap_or_default();
+            columns.set([("resource", &revision.resource), ("finding_id", &id), ("outcome", "admitted")]);
+            if revision.kind == "Pod" {
+                columns.set([("origin_user", author)]);
+            }
+            if finding.is_incident() {
+                columns.set([("revision_id", ""), ("sequence", "")]);
+            }
+            self.worst = self.worst.max(columns.counts_as());
+            (self.each)(&columns);
         }
     }
 
     /// Judges each object that is still there as it would be at its next rollout or restart.
     fn judge_today(&mut self) -> anyhow::Result<()> {
         let (running, mut done) = (self.live.running(), 0.0);
-        for of_namespace in running.chunk_by(|a, b| a.1.latest.place == b.1.latest.place) {
-            let place = &of_namespace[0].1.latest.place;
+        for of_namespace in running.chunk_by(|a, b| a.latest.place == b.latest.place) {
+            let place = &of_namespace[0].latest.place;
             let simulated = self.judge.state.state(&place.cluster).zip(self.simulation.ledgers.get(place));
-            let rollouts =
-                simulated.map(|(cluster, ledger)| NextRollouts::new(cluster, &place.namespace, ledger, of_namespace));
-            for &(key, live) in of_namespace {
+            let rollouts = simulated.map(|(cluster, ledger)| NextRollouts::new(cluster, ledger, of_namespace));
+            for live in of_namespace {
                 done += 1.0;
-                self.reader.report(0.9 + 0.1 * done / running.len() as f64)?;
+                self.judge.reader.report(0.9 + 0.1 * done / running.len() as f64)?;
                 let revision = &live.latest;
                 let (mut found, new_defaults) =
-                    rollouts.as_ref().map(|it| it.judge(key, revision)).transpose()?.unwrap_or_default();
+                    rollouts.as_ref().map(|it| it.judge(revision)).transpose()?.unwrap_or_default();
                 if self.judges_checks {
                     found.extend(self.judge.object(revision, TODAY)?);
                 }
-                let found: Vec<Attributed<'_>> =
-                    found.iter().map(|finding| (&**finding, live.author_of(finding))).collect();
-                let team = self.reader.team(place, revision.workload_labels.as_ref());
-                self.summary.add_present(revision, &team, &found, new_defaults);
+                let found: Vec<_> = found.iter().map(|it| (it.clone(), live.author_of(it).to_owned())).collect();
+                self.summary.add_present(revision, &found, new_defaults);
                 if revision.template_path().is_some() && !revision.has_body() {
                     self.summary.namespaces.entry(place.clone()).or_default().lacks_bodies = true;
                 }
@@ -202,16 +206,15 @@ impl<'a> Run<'a> {
         let catalogue = self.judge.proposal.checks.catalogue();
         not_judged
             .extend(clusters.iter().flat_map(|cluster| not_judged::too_new(catalogue, self.judge.state, cluster)));
-        not_judged.extend(not_judged::gaps(self.reader.view, self.times.period, |name| clusters.contains(name)));
+        not_judged.extend(not_judged::gaps(self.judge.reader.view, self.times.period, |name| clusters.contains(name)));
         not_judged.extend(self.times.ended_before.map(not_judged::after_log));
         let mut namespaces = Vec::new();
-        for (place, summary) in found {
+        for (place, mut summary) in found {
             let ledger = self.simulation.ledgers.remove(&place);
             not_judged.extend(ledger.as_ref().and_then(|it| Some(not_judged::nameless(&place, it.left_in_doubt?))));
-            let quotas = ledger.map(Ledger::into_uses).unwrap_or_default();
+            summary.quotas = ledger.map(Ledger::into_uses).unwrap_or_default();
             let doubt = self.doubt(&place, summary.lacks_bodies);
-            let (team, is_deleted) = (self.reader.team(&place, None), self.judge.namespaces.get(&place).is_deleted());
-            namespaces.push(summary.finish(place, team, is_deleted, doubt, quotas));
+            namespaces.push(summary.finish(self.judge, place, doubt));
         }
         namespaces.sort_by_key(|namespace| namespace.verdict != Verdict::Blocked);
         let rules = self.judge.proposal.rules();
@@ -222,7 +225,7 @@ impl<'a> Run<'a> {
         let cluster = self.judge.state.state(&place.cluster);
         if !self.judges_checks && !self.limits(&place.namespace).is_some_and(not_judged::judges_limits) {
             Some(Doubt::NoRule)
-        } else if self.partly_hidden.contains(place) || !self.reader.sees_namespace(place) {
+        } else if self.partly_hidden.contains(place) || !self.judge.reader.sees_namespace(place) {
             Some(Doubt::PartlyVisible)
         } else if lacks_bodies {
             Some(Doubt::NoBody)
@@ -232,28 +235,4 @@ impl<'a> Run<'a> {
             None
         }
     }
-}
-
-/// The row that `findings` would have had.
-fn finding_row<'r>(
-    request: &Request<'_>,
-    row: Row<'r>,
-    revision: &Revision,
-    finding: &Finding,
-    author: &str,
-) -> FindingRow<'r> {
-    let mut columns = FindingRow::new(Some(row));
-    let labels = [revision.workload_labels.as_ref(), revision.namespace_labels.as_ref()];
-    columns.set_finding(finding, request.settings, labels, revision.time);
-    let revision_id = u128::from_str_radix(row.text("revision_id"), 16).ok();
-    let finding_id =
-        revision_id.map(|id| format!("{:032x}", podtrail_core::finding_id(id, finding))).unwrap_or_default();
-    columns.set([("resource", &revision.resource), ("finding_id", &finding_id), ("outcome", "admitted")]);
-    if revision.kind == "Pod" {
-        columns.set([("origin_user", author)]);
-    }
-    if finding.is_incident() {
-        columns.set([("revision_id", ""), ("sequence", "")]);
-    }
-    columns
 }

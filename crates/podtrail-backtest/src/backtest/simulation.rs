@@ -61,8 +61,7 @@ impl<'a> Simulation<'a> {
             change,
             key: (!row.text("name").is_empty()).then(|| object_key(row)),
             is_resize: row.text("subresource") == "resize",
-            count: (resources.is_none() && !matches!(change, Change::Finished | Change::Deleted))
-                .then(|| Charge::of_object(row.text("api_group"), row.text("resource"))),
+            count: resources.is_none().then(|| Charge::of_object(row.text("api_group"), row.text("resource"))),
             resources,
         };
         self.ledgers.entry(place.clone()).or_insert_with_key(open);

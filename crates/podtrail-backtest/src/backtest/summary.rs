@@ -2,15 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use podtrail_checks::Finding;
 
+use super::judge::Judge;
 use super::outcome::{Changes, CheckResult, Counts, Doubt, Namespace, NewDefault, QuotaUse, Status, Verdict, Workload};
 use super::revision::{Place, Revision};
 
 /// A finding, and the person who brought it about. The name is empty if the log does not show one.
-pub(super) type Attributed<'a> = (&'a Finding, &'a str);
+pub(super) type Attributed = (Arc<Finding>, String);
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -24,6 +26,7 @@ pub(super) struct Summary {
 pub(super) struct NamespaceSummary {
     /// Whether something that is in it today has no body to judge.
     pub(super) lacks_bodies: bool,
+    pub(super) quotas: Vec<QuotaUse>,
     /// By kind and name.
     workloads: BTreeMap<(String, String), WorkloadSummary>,
 }
@@ -42,13 +45,13 @@ struct WorkloadSummary {
 
 impl Summary {
     /// Counts a request of the period.
-    pub(super) fn add_change(&mut self, revision: &Revision, team: &str, findings: &[Attributed<'_>]) {
+    pub(super) fn add_change(&mut self, revision: &Revision, findings: &[Attributed]) {
         let certain = findings.iter().any(|(finding, _)| finding.certain);
         self.changes.judged += 1;
         self.changes.refused += u64::from(certain);
         self.changes.possibly_refused += u64::from(!certain && !findings.is_empty());
         if !findings.is_empty() {
-            self.workload(revision, team).add(revision.time, findings, true);
+            self.workload(revision).add(revision.time, findings, true);
         }
     }
 
@@ -56,12 +59,11 @@ impl Summary {
     pub(super) fn add_present(
         &mut self,
         revision: &Revision,
-        team: &str,
-        findings: &[Attributed<'_>],
+        findings: &[Attributed],
         new_defaults: Vec<NewDefault>,
     ) {
         if !findings.is_empty() || !new_defaults.is_empty() {
-            let workload = self.workload(revision, team);
+            let workload = self.workload(revision);
             workload.add(revision.time, findings, false);
             workload.new_defaults.extend(new_defaults);
         }
@@ -71,30 +73,23 @@ impl Summary {
         }
     }
 
-    fn workload(&mut self, revision: &Revision, team: &str) -> &mut WorkloadSummary {
+    fn workload(&mut self, revision: &Revision) -> &mut WorkloadSummary {
         let namespace = self.namespaces.entry(revision.place.clone()).or_default();
         let workload = namespace.workloads.entry(revision.workload.clone()).or_default();
-        team.clone_into(&mut workload.team);
+        workload.team.clone_from(&revision.team);
         workload
     }
 }
 
 impl NamespaceSummary {
     /// `doubt` says why it cannot be cleared, if it is not blocked.
-    pub(super) fn finish(
-        self,
-        place: Place,
-        team: String,
-        is_deleted: bool,
-        doubt: Option<Doubt>,
-        quotas: Vec<QuotaUse>,
-    ) -> Namespace {
+    pub(super) fn finish(self, judge: Judge<'_>, place: Place, doubt: Option<Doubt>) -> Namespace {
         let blocking = self.workloads.values().flat_map(|workload| {
             workload.checks.iter().filter(|(id, check)| check.fails_today || workload.incidents.contains(*id))
         });
         let blocking: Vec<_> = blocking.map(|(_, check)| &check.refused.authors).collect();
         let verdict = match doubt {
-            _ if is_deleted => Verdict::Deleted,
+            _ if judge.namespaces.get(&place).is_deleted() => Verdict::Deleted,
             _ if !blocking.is_empty() => Verdict::Blocked,
             Some(doubt) => Verdict::Unknown(doubt),
             None if self.workloads.values().any(|workload| !workload.checks.is_empty()) => Verdict::ClearNow,
@@ -103,14 +98,15 @@ impl NamespaceSummary {
         let people = blocking.into_iter().flatten().cloned().collect::<BTreeSet<_>>().into_iter().collect();
         let mut workloads: Vec<_> = self.workloads.into_iter().map(|(name, workload)| workload.finish(name)).collect();
         workloads.sort_by_key(|workload| (workload.status != Status::Fails, Reverse(workload.refused.count)));
+        let (team, quotas) = (judge.reader.team(&place, None), self.quotas);
         Namespace { cluster: place.cluster, name: place.namespace, team, verdict, people, workloads, quotas }
     }
 }
 
 impl WorkloadSummary {
-    fn add(&mut self, time: DateTime<Utc>, findings: &[Attributed<'_>], is_change: bool) {
+    fn add(&mut self, time: DateTime<Utc>, findings: &[Attributed], is_change: bool) {
         let none_yet = || Changes { first: time, last: time, ..Changes::default() };
-        add_change(self.refused.get_or_insert_with(none_yet), time, findings.iter(), is_change);
+        self.refused.get_or_insert_with(none_yet).add(time, findings.iter(), is_change);
         for id in findings.iter().map(|(finding, _)| finding.check).collect::<BTreeSet<_>>() {
             let own = || findings.iter().filter(|(finding, _)| finding.check == id);
             let Some((shown, _)) = own().min_by_key(|(finding, _)| !finding.certain) else { continue };
@@ -122,7 +118,7 @@ impl WorkloadSummary {
                 refused: none_yet(),
                 fails_today: false,
             });
-            add_change(&mut check.refused, time, own(), is_change);
+            check.refused.add(time, own(), is_change);
             check.message.clone_from(&shown.cause);
             check.certain |= shown.certain;
             check.fails_today |= !is_change;
@@ -149,16 +145,13 @@ impl WorkloadSummary {
     }
 }
 
-/// An object that only exists gives its authors, and gives its time only if no change was refused.
-fn add_change<'a>(
-    changes: &mut Changes,
-    time: DateTime<Utc>,
-    findings: impl Iterator<Item = &'a Attributed<'a>>,
-    is_change: bool,
-) {
-    if is_change || changes.count == 0 {
-        (changes.first, changes.last) = (changes.first.min(time), changes.last.max(time));
+impl Changes {
+    /// An object that only exists gives its authors, and gives its time only if no change was refused.
+    fn add<'a>(&mut self, time: DateTime<Utc>, findings: impl Iterator<Item = &'a Attributed>, is_change: bool) {
+        if is_change || self.count == 0 {
+            (self.first, self.last) = (self.first.min(time), self.last.max(time));
+        }
+        self.count += u64::from(is_change);
+        self.authors.extend(findings.map(|(_, author)| author).filter(|author| !author.is_empty()).cloned());
     }
-    changes.count += u64::from(is_change);
-    changes.authors.extend(findings.filter(|(_, author)| !author.is_empty()).map(|(_, author)| (*author).to_owned()));
 }

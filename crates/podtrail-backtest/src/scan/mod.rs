@@ -80,11 +80,11 @@ pub fn scan(
     let manifests = &manifests.objects;
     ensure!(!manifests.is_empty(), "found no Kubernetes object to scan");
     let is_known = shard.state(options.cluster).is_some();
-    let (definitions, scanned) =
-        (Definitions::among(manifests)?, Scanned { objects: manifests.len(), ..Scanned::default() });
-    let mut scan = Scan { shard, options, definitions, room: Room::default(), events: 0, scanned };
+    let (definitions, checks) = (Definitions::among(manifests)?, &options.settings.checks);
+    let scanned = Scanned { objects: manifests.len(), ..Scanned::default() };
+    let mut scan = Scan { shard, options, definitions, room: Room::new(checks), events: 0, scanned, each };
     // What the manifests change around a live workload is new too, so that is judged before they are applied.
-    let (mut old, mut room_before) = (Vec::new(), Room::default());
+    let (mut old, mut room_before) = (Vec::new(), Room::new(checks));
     for manifest in manifests.iter().filter(|_| options.only_new) {
         old.push(scan.judge_live(manifest, &mut room_before).with_context(|| manifest.origin())?);
     }
@@ -96,10 +96,10 @@ pub fn scan(
     }
     for (place, manifest) in manifests.iter().enumerate() {
         let tree = manifest.tree()?;
-        scan.judge(manifest, &tree, old.get(place).and_then(Option::as_ref), each)
+        scan.judge(manifest, &tree, old.get(place).and_then(Option::as_ref))
             .with_context(|| manifest.origin())?;
     }
-    let policies_not_judged = too_new(options.settings.checks.catalogue(), scan.shard, options.cluster);
+    let policies_not_judged = too_new(checks.catalogue(), scan.shard, options.cluster);
     Ok(Scanned { policies_not_judged, quotas_not_judged: scan.room.not_judged, ..scan.scanned })
 }
 
@@ -107,10 +107,11 @@ struct Scan<'a> {
     shard: &'a mut Shard,
     options: &'a ScanOptions<'a>,
     definitions: Definitions,
-    room: Room,
+    room: Room<'a>,
     /// How many events have been made.
     events: usize,
     scanned: Scanned,
+    each: &'a mut dyn FnMut(&ScanFinding<'_>),
 }
 
 impl Scan<'_> {
@@ -146,7 +147,6 @@ impl Scan<'_> {
         manifest: &Manifest,
         written: &Tree<'_>,
         old: Option<&OldFaults>,
-        each: &mut dyn FnMut(&ScanFinding<'_>),
     ) -> anyhow::Result<()> {
         let object = self.object(manifest, written.clone())?;
         if !self.is_judged(&object) {
@@ -172,7 +172,7 @@ impl Scan<'_> {
         let mut findings: Vec<_> =
             rows.into_iter().map(|row| locate(manifest, lines.line_of(path(&object, &row)), row)).collect();
         findings.sort_by_key(|finding| finding.line);
-        findings.iter().for_each(each);
+        findings.iter().for_each(&mut self.each);
         Ok(())
     }
 
@@ -186,12 +186,12 @@ impl Scan<'_> {
     }
 
     /// The live workload is judged by today's rules, which may not be the lake's. It takes its place in `room`.
-    fn judge_live(&mut self, manifest: &Manifest, room: &mut Room) -> anyhow::Result<Option<OldFaults>> {
-        let (object, checks) = (self.object(manifest, manifest.tree()?)?, &self.options.settings.checks);
+    fn judge_live(&mut self, manifest: &Manifest, room: &mut Room<'_>) -> anyhow::Result<Option<OldFaults>> {
+        let object = self.object(manifest, manifest.tree()?)?;
         let cluster = self.shard.state(self.options.cluster).filter(|_| object.template_path.is_some());
         let Some(cluster) = cluster else { return Ok(None) };
         let Some(live) = live::namesake(cluster, &object)? else { return Ok(None) };
-        let refusal = room.take_pods((cluster, checks), &object, (&live.tree, live.template()), || Some(true))?;
+        let refusal = room.take_pods(cluster, &object, (&live.tree, live.template()), || Some(true))?;
         let batches = self.send(&live, Action::Try)?;
         Ok(Some(OldFaults::new(batches.iter().flat_map(Row::all).map(|row| FindingRow::new(Some(row))), refusal)))
     }
@@ -205,10 +205,10 @@ impl Scan<'_> {
     ) -> anyhow::Result<Vec<Arc<Finding>>> {
         let Some(cluster) = self.shard.state(self.options.cluster) else { return Ok(Vec::new()) };
         let checks = &self.options.settings.checks;
-        let mut found = self.room.take_object((cluster, checks), object);
+        let mut found = self.room.take_object(cluster, object);
         if found.iter().all(|finding| !finding.certain) {
             let replaces = || live::changes_template(cluster, object);
-            let refusal = self.room.take_pods((cluster, checks), object, (written, object.template()), replaces)?;
+            let refusal = self.room.take_pods(cluster, object, (written, object.template()), replaces)?;
             let before = old.and_then(|old| old.refusal.as_ref());
             let refusal = refusal.filter(|now| before.is_none_or(|before| now.is_worse_than(before)));
             found.extend(refusal.map(|refusal| refusal.finding(checks, true)));
@@ -219,19 +219,11 @@ impl Scan<'_> {
 
     /// The row for a finding that no event gave.
     fn row(&self, object: &Object<'_>, finding: &Finding) -> FindingRow<'static> {
-        let (mut row, now, kind) = (FindingRow::new(None), Utc::now(), object.kind());
-        row.set([
-            ("time", &now.to_rfc3339_opts(SecondsFormat::Micros, true)),
-            ("cluster", self.options.cluster),
-            ("verb", "create"),
-        ]);
-        row.set([("api_group", object.group_and_version().0), ("resource", &object.resource.plural), ("kind", kind)]);
-        row.set([
-            ("namespace", &object.namespace),
-            ("name", &object.name),
-            ("workload_kind", kind),
-            ("workload_name", &object.name),
-        ]);
+        let (mut row, now, name) = (of_kind(None, object), Utc::now(), &object.name);
+        let time = now.to_rfc3339_opts(SecondsFormat::Micros, true);
+        row.set([("time", &time), ("cluster", self.options.cluster), ("verb", "create")]);
+        row.set([("namespace", &object.namespace), ("name", name)]);
+        row.set([("workload_kind", object.kind()), ("workload_name", name)]);
         let labels = Labels::deserialize(&object.tree["metadata"]["labels"]).ok();
         let cluster = self.shard.state(self.options.cluster);
         let namespace_labels = cluster.and_then(|cluster| cluster.namespace_labels(&object.namespace));
@@ -242,11 +234,17 @@ impl Scan<'_> {
     }
 }
 
+/// A row that has the object's group, resource and kind, and the other columns of `base`.
+fn of_kind<'a>(base: Option<Row<'a>>, object: &Object<'_>) -> FindingRow<'a> {
+    let (mut row, (group, _)) = (FindingRow::new(base), object.group_and_version());
+    row.set([("api_group", group), ("resource", &object.resource.plural), ("kind", object.kind())]);
+    row
+}
+
 /// A finding on a custom resource's stand-in pod, as one on the resource.
 fn as_of_owner<'a>(row: Row<'a>, owner: &Object<'_>) -> FindingRow<'a> {
-    let (mut renamed, kind) = (FindingRow::new(Some(row)), owner.kind());
-    renamed.set([("api_group", owner.group_and_version().0), ("resource", &owner.resource.plural), ("kind", kind)]);
-    renamed.set([("evidence", "template"), ("message", &row.text("message").replacen("Pod", kind, 1))]);
+    let mut renamed = of_kind(Some(row), owner);
+    renamed.set([("evidence", "template"), ("message", &row.text("message").replacen("Pod", owner.kind(), 1))]);
     renamed
 }
 

@@ -15,20 +15,24 @@ use crate::admission::Admitted;
 use crate::quotas::{PresentUse, QuotaRefusal, Quotas, is_followed};
 use crate::rollout::Rollout;
 
-#[derive(Default)]
-pub(super) struct Room {
+pub(super) struct Room<'a> {
+    checks: &'a Config,
     /// By namespace, what is in use once the manifests so far have been applied.
     present: HashMap<String, PresentUse>,
     /// The resources of quotas that a manifest asks for, and of which the rest of the use is not followed.
     pub(super) not_judged: BTreeSet<String>,
 }
 
-impl Room {
+impl<'a> Room<'a> {
+    pub(super) fn new(checks: &'a Config) -> Self {
+        Self { checks, present: HashMap::new(), not_judged: BTreeSet::new() }
+    }
+
     /// Applies an object, but not its pods, and gives the findings if a quota or a LimitRange would refuse it or its
     /// claims.
     pub(super) fn take_object(
         &mut self,
-        (cluster, checks): (&Cluster, &Config),
+        cluster: &Cluster,
         object: &Object<'_>,
     ) -> Vec<Arc<Finding>> {
         let (namespace, name) = (&*object.namespace, &*object.name);
@@ -52,16 +56,13 @@ impl Room {
         let (limit_ranges, mut storage) = (cluster.admission_context(namespace).0.limit_ranges, Charge::default());
         for claim in claims {
             let requests = Amounts::deserialize(&claim["spec"]["resources"]["requests"]).unwrap_or_default();
-            found.extend(checks.check_claim(
-                claim["metadata"]["name"].as_str().unwrap_or(name),
-                &requests,
-                &limit_ranges,
-            ));
+            let name = claim["metadata"]["name"].as_str().unwrap_or(name);
+            found.extend(self.checks.check_claim(name, &requests, &limit_ranges));
             storage.usage.add(&Charge::of_claim(&claim["spec"]).usage, Rollout::of(&object.tree, 0).replicas);
         }
         charges.push(storage);
         for charge in charges.iter().filter(|_| has_quotas) {
-            found.extend(self.charge(cluster, namespace, charge).map(|refusal| refusal.finding(checks, true)));
+            found.extend(self.charge(cluster, namespace, charge).map(|refusal| refusal.finding(self.checks, true)));
         }
         found
     }
@@ -88,7 +89,7 @@ impl Room {
     /// its defaults. `replaces` says whether the new pods take the place of those that run, if that is known.
     pub(super) fn take_pods(
         &mut self,
-        (cluster, checks): (&Cluster, &Config),
+        cluster: &Cluster,
         object: &Object<'_>,
         (written, template): (&Tree<'_>, Option<&Tree<'_>>),
         replaces: impl FnOnce() -> Option<bool>,
@@ -97,7 +98,7 @@ impl Room {
         let by_name: BTreeMap<_, _> = cluster.quotas(namespace).collect();
         let Some(template) = template.filter(|_| !by_name.is_empty()) else { return Ok(None) };
         let (context, is_complete) = cluster.admission_context(namespace);
-        let pod = Admitted::new(template["spec"].clone(), Operation::Template, &context, is_complete, checks)?;
+        let pod = Admitted::new(template["spec"].clone(), Operation::Template, &context, is_complete, self.checks)?;
         if pod.is_refused() {
             return Ok(None);
         }

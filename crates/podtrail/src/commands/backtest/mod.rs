@@ -64,9 +64,8 @@ enum Format {
 
 pub(crate) fn run(args: Args, pipeline: Pipeline) -> anyhow::Result<ExitCode> {
     let run = resolve(&args.rules.choice(&pipeline)?, Some(&args.lake), &pipeline)?;
-    let team_label = args.team_label.clone().unwrap_or_else(|| run.settings.team_label.clone());
     let mut settings = Settings::clone(&run.settings);
-    settings.team_label = team_label;
+    settings.team_label = args.team_label.clone().unwrap_or(settings.team_label);
     let (scope, settings) = (Scope::from(args.scope.clone()), &settings);
     let proposal = &proposal(&args, settings, scope.namespace.as_deref())?;
     let (state, mut out, mut printed) = (&restored(&run)?, BufWriter::new(io::stdout().lock()), Ok(()));
