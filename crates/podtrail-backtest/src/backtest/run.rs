@@ -47,7 +47,8 @@ pub async fn backtest(request: Request<'_>, each: &mut dyn FnMut(&FindingRow<'_>
     reader.read(Table::NamespaceRevisions, 0.02..0.04, |_, row| run.add_row(row, Vec::new())).await?;
     let halfway = if request.proposal.limits.is_empty() { 0.04 } else { 0.5 };
     if !request.proposal.limits.is_empty() {
-        reader.read(Table::Revisions, 0.04..halfway, |number, row| run.simulate(number, row)).await?;
+        let simulate = |number, row: Row<'_>| run.simulation.add(run.judge, run.times, number, row);
+        reader.read(Table::Revisions, 0.04..halfway, simulate).await?;
         run.simulation.flush()?;
     }
     let add_row = |number, row: Row<'_>| {
@@ -80,11 +81,6 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn limits(&self, namespace: &str) -> Option<&'a Limits> {
         self.judge.proposal.limits.get(namespace)
-    }
-
-    fn simulate(&mut self, number: u64, row: Row<'_>) -> anyhow::Result<()> {
-        let Some(limits) = self.limits(row.text("namespace")) else { return Ok(()) };
-        self.simulation.add(number, row, |place| Ledger::new(self.judge, place, limits, self.times))
     }
 
     /// Takes in a row, if it is visible and a rule is for its namespace. `refusals` are by LimitRanges and quotas.

@@ -8,10 +8,11 @@ use podtrail_kube::Tree;
 use podtrail_kube::quota::Charge;
 use podtrail_violations::Row;
 
-use super::judge::Findings;
+use super::judge::{Findings, Judge};
 use super::ledger::{Ledger, Step};
 use super::pod_resources::PodResources;
 use super::revision::{Change, Place, object_key};
+use super::times::Times;
 
 /// The finalizer of every Job's pods, which their controller takes away as soon as they end.
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
@@ -30,13 +31,9 @@ pub(super) struct Simulation<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    /// Takes the next row of `revisions`. `open` makes the ledger of a namespace that has none yet.
-    pub(super) fn add(
-        &mut self,
-        number: u64,
-        row: Row<'_>,
-        open: impl FnOnce(&Place) -> Ledger<'a>,
-    ) -> anyhow::Result<()> {
+    /// Takes the next row of `revisions`, if the proposal has LimitRanges or quotas for its namespace.
+    pub(super) fn add(&mut self, judge: Judge<'a>, times: Times, number: u64, row: Row<'_>) -> anyhow::Result<()> {
+        let Some(limits) = judge.proposal.limits.get(row.text("namespace")) else { return Ok(()) };
         let (time, change, has_spec) = (row.time("time"), Change::of(row), !row.text("spec").is_empty());
         if self.day.replace(time.date_naive()) != Some(time.date_naive()) {
             self.flush()?;
@@ -64,7 +61,7 @@ impl<'a> Simulation<'a> {
             count: resources.is_none().then(|| Charge::of_object(row.text("api_group"), row.text("resource"))),
             resources,
         };
-        self.ledgers.entry(place.clone()).or_insert_with_key(open);
+        self.ledgers.entry(place.clone()).or_insert_with(|| Ledger::new(judge, &place, limits, times));
         self.waiting.entry(place).or_default().push((number, step));
         Ok(())
     }

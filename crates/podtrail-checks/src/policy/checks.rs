@@ -42,7 +42,7 @@ impl PolicyChecks {
         let (all, checks) = (loaded.policies.all(), loaded.checks.iter().enumerate());
         let mut enabled: Vec<_> = checks.filter_map(|(place, check)| Some((place, config.enable(check)?))).collect();
         let not_judged = enabled.iter().filter_map(|&(place, enabled)| {
-            let reason = all[place].not_judged()?.to_owned();
+            let reason = all[place].not_judged.clone()?;
             Some(NotJudged { check: enabled.check.id, severity: enabled.severity(), reason })
         });
         let not_judged = not_judged.collect();

@@ -75,7 +75,7 @@ impl Controller {
             "StatefulSet" => add_identity(&mut spec, settings, &name),
             "DaemonSet" => add_placement(&mut spec),
             "Job" => {
-                push(&mut metadata, "finalizers", "batch.kubernetes.io/job-tracking".into());
+                metadata.entry(["finalizers"]).push("batch.kubernetes.io/job-tracking".into());
                 if settings["completionMode"].as_str() == Some("Indexed") {
                     add_index(&mut metadata, &mut spec, &name);
                 }
@@ -103,17 +103,9 @@ impl Controller {
             ("controller", true.into()),
             ("blockOwnerDeletion", true.into()),
         ];
-        push(&mut metadata, "ownerReferences", Tree::object(owner));
+        metadata.entry(["ownerReferences"]).push(Tree::object(owner));
         metadata.set("generateName", REDACTED);
         metadata
-    }
-}
-
-/// Adds to the list at `key`, unless that is unknown.
-fn push<'a>(parent: &mut Tree<'a>, key: &'a str, item: Tree<'a>) {
-    parent.fill(key, Tree::List(Vec::new()));
-    if let Some(Tree::List(items)) = parent.get_mut(key) {
-        items.push(item);
     }
 }
 
@@ -148,7 +140,7 @@ fn add_placement(spec: &mut Tree<'_>) {
         let old = spec.objects("tolerations").find(is_same);
         match old {
             Some(old) => *old = new,
-            None => push(spec, "tolerations", new),
+            None => spec.entry(["tolerations"]).push(new),
         }
     }
     let one = |item| Tree::List(vec![item]);
@@ -169,7 +161,7 @@ fn add_index<'a>(metadata: &mut Tree<'a>, spec: &mut Tree<'a>, name: &str) {
     for list in ["initContainers", "containers"] {
         for container in spec.objects(list) {
             if container["env"].items().iter().all(|own| own["name"] != variable["name"]) {
-                push(container, "env", variable.clone());
+                container.entry(["env"]).push(variable.clone());
             }
         }
     }

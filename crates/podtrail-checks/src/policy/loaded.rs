@@ -59,7 +59,7 @@ impl Loaded {
 }
 
 fn check_of(policy: &Policy) -> Result<&'static Check, BadSeverity> {
-    let (origin, name) = (policy.origin(), policy.name());
+    let Policy { origin, name, not_judged, .. } = policy;
     // Kyverno takes any word in its annotation, so only podtrail's own must name a severity.
     let is_meant = |(key, value): &(&str, &str)| key.starts_with("podtrail/") || value.parse::<Severity>().is_ok();
     let severity = policy.severity().filter(is_meant).map_or(Ok(Severity::Medium), |(key, value)| {
@@ -71,7 +71,7 @@ fn check_of(policy: &Policy) -> Result<&'static Check, BadSeverity> {
         })
     })?;
     let (expressions, messages): (Vec<_>, Vec<_>) = policy.validations().unzip();
-    let summary = policy.not_judged().map_or(messages.join(" / "), |reason| format!("Not judged: {reason}."));
+    let summary = not_judged.as_ref().map_or(messages.join(" / "), |reason| format!("Not judged: {reason}."));
     let manual = [summary, format!("The policy at {origin} refuses it."), expressions.join("\n")];
     let manual = manual.map(|text| text[..text.floor_char_boundary(MAX_MANUAL_BYTES)].to_owned());
     Ok(interned(format!("{PREFIX}{name}"), severity, policy.is_about_pods(), manual))

@@ -362,10 +362,7 @@ impl Details for View<'_, '_> {
         for (key, value) in event.user_extra.iter() {
             // An authenticator can put a token there.
             let value = if self.reading == Reading::Unredacted { value } else { REDACTED };
-            match user.entry(["extra", key]) {
-                Tree::List(values) => values.push(value.into()),
-                new => *new = Tree::List(vec![value.into()]),
-            }
+            user.entry(["extra", key]).push(value.into());
         }
         user
     }

@@ -111,15 +111,8 @@ impl<'a> Editor<'_, 'a> {
     }
 
     fn append(&mut self, list: &'static str, item: Tree<'a>) {
-        push(self.spec, list, item);
+        self.spec.entry([list]).push(item);
         self.note(None, list);
-    }
-}
-
-fn push<'a>(parent: &mut Tree<'a>, list: &'static str, item: Tree<'a>) {
-    match parent.get_mut(list) {
-        Some(Tree::List(items)) => items.push(item),
-        _ => parent.set(list, Tree::List(vec![item])),
     }
 }
 
@@ -184,7 +177,7 @@ fn mount_token<'a>(editor: &mut Editor<'_, 'a>, volume: Tree<'a>) {
         for container in editor.spec.objects(list) {
             if container["volumeMounts"].items().iter().all(|mount| mount["mountPath"].as_str() != Some(TOKEN_PATH)) {
                 let mount = [("mountPath", TOKEN_PATH.into()), ("name", name.clone()), ("readOnly", true.into())];
-                push(container, "volumeMounts", Tree::object(mount));
+                container.entry(["volumeMounts"]).push(Tree::object(mount));
                 mounted.push((list, CompactString::from(container["name"].text())));
             }
         }

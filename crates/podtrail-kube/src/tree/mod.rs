@@ -211,6 +211,15 @@ impl<'a> Tree<'a> {
         }
     }
 
+    /// Adds an item to a list. Null counts as an empty list, and anything else stays as it is.
+    pub fn push(&mut self, item: Self) {
+        match self {
+            Self::List(items) => items.push(item),
+            Self::Null => *self = Self::List(vec![item]),
+            _ => {}
+        }
+    }
+
     /// What is at the end of a path of keys, which is null if it is new. All on the way there become objects.
     pub fn entry(&mut self, path: impl IntoIterator<Item = &'a str>) -> &mut Self {
         path.into_iter().fold(self, |parent, key| {

@@ -39,11 +39,11 @@ impl Policies {
         let mut by_name = BTreeMap::<String, Policy>::new();
         for load in [native::load, kyverno::load, gatekeeper::load] {
             for policy in load(&documents, &mut warnings)? {
-                let Some(first) = by_name.get_mut(policy.name()) else {
-                    by_name.insert(policy.name().to_owned(), policy);
+                let Some(first) = by_name.get_mut(&policy.name) else {
+                    by_name.insert(policy.name.clone(), policy);
                     continue;
                 };
-                let (origin, name, other) = (policy.origin(), policy.name(), first.origin());
+                let (origin, name, other) = (&policy.origin, &policy.name, &first.origin);
                 warnings
                     .push(format!("{origin}: the policy at {other} is also called {name}; both apply, as one check"));
                 first.merge(policy);

@@ -34,12 +34,15 @@ const EXEMPT: [(&str, &str); 10] = [
 /// What becomes one check: a ValidatingAdmissionPolicy with its bindings, one of Kyverno's rules, or a constraint.
 #[derive(Debug)]
 pub struct Policy {
-    name: String,
-    origin: String,
+    /// Its `metadata.name`, followed by a dot and its own if it is one of several rules in a Kyverno policy.
+    pub name: String,
+    /// Where it was read from.
+    pub origin: String,
     severity: Option<(&'static str, String)>,
     /// Each rule, with what it does about each of [`WORKLOADS`].
     rules: Vec<(Rule, [OnWorkload; WORKLOADS.len()])>,
-    not_judged: Option<String>,
+    /// Why it, or one of the policies that share its name, is not judged.
+    pub not_judged: Option<String>,
 }
 
 /// A program, and the requests that it judges.
@@ -178,24 +181,9 @@ impl Policy {
         self.not_judged = self.not_judged.take().or(other.not_judged);
     }
 
-    /// Its `metadata.name`, followed by a dot and its own if it is one of several rules in a Kyverno policy.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Where it was read from.
-    pub fn origin(&self) -> &str {
-        &self.origin
-    }
-
     /// The key and the value of the annotation that gives its severity.
     pub fn severity(&self) -> Option<(&str, &str)> {
         self.severity.as_ref().map(|(key, value)| (*key, value.as_str()))
-    }
-
-    /// Why it, or one of the policies that share its name, is not judged.
-    pub fn not_judged(&self) -> Option<&str> {
-        self.not_judged.as_deref()
     }
 
     /// Why a server of that version would not take it.

@@ -79,7 +79,7 @@ impl Program {
         let mut declared = Declarations::new(dialect, spec.param_kind.is_some());
         for Named { name, expression } in &spec.variables {
             let compiled = compile(&mut declared, format!("variables[{name}]"), expression)?;
-            declared.declare(name, compiled);
+            declared.variables.push((name.clone(), compiled));
         }
         let (mut conditions, mut validations, mut annotations) = (Vec::new(), Vec::new(), Vec::new());
         for Named { name, expression } in &spec.match_conditions {

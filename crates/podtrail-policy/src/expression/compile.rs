@@ -62,7 +62,8 @@ type Compiled = Result<Node, CompileError>;
 pub(crate) struct Declarations {
     pub(crate) dialect: Dialect,
     params: bool,
-    pub(super) variables: Vec<(String, Expression)>,
+    /// An expression can use those that were there when it was compiled.
+    pub(crate) variables: Vec<(String, Expression)>,
     /// The minor version of Kubernetes that brought the newest function that has been compiled, and its name.
     pub(crate) newest_function: Option<(u64, String)>,
     /// Whether an expression looks up the key of an annotation that stored objects have lost.
@@ -72,11 +73,6 @@ pub(crate) struct Declarations {
 impl Declarations {
     pub(crate) fn new(dialect: Dialect, params: bool) -> Self {
         Self { dialect, params, variables: Vec::new(), newest_function: None, looks_for_copy: false }
-    }
-
-    /// Gives the expressions that follow a variable.
-    pub(crate) fn declare(&mut self, name: &str, expression: Expression) {
-        self.variables.push((name.to_owned(), expression));
     }
 
     pub(crate) fn compile(&mut self, source: &str) -> Result<Expression, CompileError> {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use podtrail_kube::defaults::CONTAINER_LISTS;
-use podtrail_kube::{Labels, REDACTED, Tree};
+use podtrail_kube::{Labels, REDACTED, Tree, sysctl};
 
 use super::Standard;
 
@@ -68,24 +68,8 @@ const BASELINE_CAPABILITIES: [&str; 13] = [
 ];
 
 /// Each with the minor version that first allows it.
-const SYSCTLS: [(&str, u64); 14] = [
-    ("kernel.shm_rmid_forced", 0),
-    ("net.ipv4.ip_local_port_range", 0),
-    ("net.ipv4.ip_unprivileged_port_start", 0),
-    ("net.ipv4.ping_group_range", 0),
-    ("net.ipv4.tcp_syncookies", 0),
-    ("net.ipv4.ip_local_reserved_ports", 27),
-    ("net.ipv4.tcp_fin_timeout", 29),
-    ("net.ipv4.tcp_keepalive_intvl", 29),
-    ("net.ipv4.tcp_keepalive_probes", 29),
-    ("net.ipv4.tcp_keepalive_time", 29),
-    ("net.ipv4.tcp_rmem", 32),
-    ("net.ipv4.tcp_wmem", 32),
-    ("net.ipv4.tcp_notsent_lowat", 37),
-    ("net.ipv4.tcp_slow_start_after_idle", 37),
-];
-const SELINUX_TYPES: [(&str, u64); 5] =
-    [("", 0), ("container_t", 0), ("container_init_t", 0), ("container_kvm_t", 0), ("container_engine_t", 31)];
+const SELINUX_TYPES: [(&str, u64); 4] =
+    [("container_t", 0), ("container_init_t", 0), ("container_kvm_t", 0), ("container_engine_t", 31)];
 
 const RESTRICTED_VOLUMES: [&str; 9] = [
     "configMap",
@@ -172,8 +156,10 @@ impl Review<'_> {
         );
     }
 
-    fn allows(&self, table: &[(&str, u64)], name: &str) -> bool {
-        table.iter().any(|(allowed, minor)| *allowed == name && self.standard.since(*minor))
+    /// The standards follow the kubelet's safe set, in its dotted spelling. They came with 1.22, and their earlier
+    /// versions allow what that one does.
+    fn allows_sysctl(&self, name: &str) -> bool {
+        !name.contains('/') && sysctl::safe(name).is_some_and(|it| it.kubelet <= 22 || self.standard.since(it.kubelet))
     }
 
     /// Whether it is spared the restricted controls that mean nothing on Windows.
@@ -193,7 +179,7 @@ impl Review<'_> {
             }
         }
         for name in self.pod["sysctls"].items().iter().map(|sysctl| sysctl["name"].text()) {
-            if !self.allows(&SYSCTLS, name) {
+            if !self.allows_sysctl(name) {
                 let level = self.standard.level;
                 let predicate = format_args!("sets sysctl {name}, which the {level} standard forbids");
                 self.add(Control::Sysctl, &format!("securityContext.sysctls[{name}]"), name, predicate);
@@ -250,7 +236,8 @@ impl Review<'_> {
         }
         for key in ["type", "user", "role"] {
             let value = context["seLinuxOptions"][key].text();
-            if !(value.is_empty() || key == "type" && self.allows(&SELINUX_TYPES, value)) {
+            let is_allowed = |(name, minor): (&str, u64)| key == "type" && value == name && self.standard.since(minor);
+            if !value.is_empty() && !SELINUX_TYPES.into_iter().any(is_allowed) {
                 self.forbid(Control::SeLinux, &format!("securityContext.seLinuxOptions.{key}"), value);
             }
         }

@@ -80,7 +80,7 @@ fn a_constraint_chooses_its_objects() {
 
 #[test]
 fn a_constraint_without_cel_is_named_as_not_judged() {
-    let reason = |template: &str| with_constraint(template, "{}").all()[0].not_judged().map(str::to_owned);
+    let reason = |template: &str| with_constraint(template, "{}").all()[0].not_judged.clone();
     let only_rego = &TEMPLATE[..TEMPLATE.find("    - engine: K8s").unwrap()];
     assert_eq!(reason(only_rego).unwrap(), "its template registry is written only in Rego");
     assert_eq!(reason("").unwrap(), "none of the files has the template of Registry");

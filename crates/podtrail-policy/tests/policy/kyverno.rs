@@ -139,7 +139,7 @@ fn a_rule_that_cannot_be_judged_is_named_and_the_others_run() {
     ])])
     .unwrap();
     let reasons: Vec<_> =
-        policies.all().iter().map(|policy| (policy.name(), policy.not_judged().unwrap_or_default())).collect();
+        policies.all().iter().map(|policy| (&*policy.name, policy.not_judged.as_deref().unwrap_or_default())).collect();
     let expected = [
         ("images.asks", "validations[0].expression uses resource.Get, which podtrail does not have"),
         ("images.by-pattern", "it is written with validate.pattern, and only validate.cel is judged"),
@@ -155,16 +155,16 @@ fn a_rule_that_cannot_be_judged_is_named_and_the_others_run() {
 fn a_match_that_leaves_its_kinds_open_is_not_judged() {
     let blocks = json!([{"resources": {"kinds": ["Pod"]}}, {"subjects": [{"kind": "User", "name": "ann"}]}]);
     let either = load([cluster_policy([rule(json!({"match": {"any": blocks}}))])]).unwrap();
-    assert_eq!(either.all()[0].not_judged(), Some("a block of its match names users and no resources"));
+    assert_eq!(either.all()[0].not_judged.as_deref(), Some("a block of its match names users and no resources"));
     let both = load([cluster_policy([rule(json!({"match": {"all": blocks}}))])]).unwrap();
-    assert_eq!((both.all()[0].not_judged(), both.all()[0].judges_requests()), (None, true));
+    assert_eq!((both.all()[0].not_judged.as_deref(), both.all()[0].judges_requests()), (None, true));
 }
 
 #[test]
 fn kyverno_has_more_functions_and_its_mistakes_are_still_errors() {
     let expression = "cel.bind(n, math.greatest(1, 2), n == 2) && base64.encode(b'a') == 'YQ=='";
     let policies = load([validating_policy(expression)]).unwrap();
-    assert_eq!((policies.all()[0].not_judged(), refused(&policies, "web")), (None, Vec::new()));
+    assert_eq!((policies.all()[0].not_judged.as_deref(), refused(&policies, "web")), (None, Vec::new()));
     let error = |document| load([document]).unwrap_err().to_string();
     assert!(error(validating_policy("1 +")).contains("does not compile"));
     assert!(

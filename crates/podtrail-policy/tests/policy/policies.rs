@@ -154,7 +154,7 @@ fn mistakes_are_errors_or_warnings_that_name_their_place() {
     assert!(error(&[policy(json!({})), policy(json!({"failurePolicy": "Ignore"}))]).contains("differs from the one"));
 
     let policies = load([policy(json!({})), binding(json!({"policyName": "q"}))]).unwrap();
-    assert_eq!(policies.all()[0].not_judged(), Some("no binding names it"));
+    assert_eq!(policies.all()[0].not_judged.as_deref(), Some("no binding names it"));
     assert!(policies.warnings().iter().any(|warning| warning.contains("names the policy q, which none of the files")));
     assert!(error(&[json!({"apiVersion": "v1", "kind": "ConfigMap"})]).starts_with("p.yaml: there is no Validating"));
     assert!(error(&[policy(json!({})), json!({"kind": "A"})]).starts_with("p.yaml:2: this is not a Kubernetes object"));

@@ -57,7 +57,7 @@ pub(crate) fn refusals(policies: &Policies, operation: Operation, user: &str, ob
         failures
             .concat()
             .into_iter()
-            .map(|failure| format!("{}{}", policy.name(), if failure.certain { "" } else { "?" }))
+            .map(|failure| format!("{}{}", policy.name, if failure.certain { "" } else { "?" }))
     });
     failures.collect()
 }
