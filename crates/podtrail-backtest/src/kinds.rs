@@ -58,8 +58,8 @@ impl Definitions {
         let mut definitions = HashMap::new();
         for manifest in manifests.iter().filter(|manifest| manifest.document.kind == "CustomResourceDefinition") {
             let spec = &manifest.tree()?["spec"];
-            let [group, kind, plural] = [&spec["group"], &spec["names"]["kind"], &spec["names"]["plural"]]
-                .map(|text| text.text().to_owned());
+            let [group, kind, plural] =
+                [&spec["group"], &spec["names"]["kind"], &spec["names"]["plural"]].map(|text| text.text().to_owned());
             let is_namespaced = spec["scope"].as_str() != Some("Cluster");
             definitions.insert((group, kind), Resource { plural, is_namespaced, is_built_in: false });
         }

@@ -99,7 +99,9 @@ pub enum Doubt {
     #[strum(to_string = "none of the rules could be judged")]
     NoRule,
     /// Only some of its workloads were visible.
-    #[strum(to_string = "only some of the workloads were judged; a backtest for the namespace's own team would settle it")]
+    #[strum(
+        to_string = "only some of the workloads were judged; a backtest for the namespace's own team would settle it"
+    )]
     PartlyVisible,
     /// The log has no body for something that is in it.
     #[strum(to_string = "the log has no body for some pods or workloads; a snapshot, and the audit level \

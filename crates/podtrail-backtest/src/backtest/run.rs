@@ -28,7 +28,8 @@ pub async fn backtest(request: Request<'_>, each: &mut dyn FnMut(&FindingRow<'_>
     let reader = &Reader { request: &request, view: request.violations.view(request.settings, chrono::Utc::now()) };
     let times = Times::of(reader)?;
     let mut namespaces = Namespaces::default();
-    reader.read(Table::NamespaceRevisions, 0.0..0.02, |_, row| namespaces.add(&Revision::read(row, String::new()))).await?;
+    let learn = |_, row: Row<'_>| namespaces.add(&Revision::read(row, String::new()));
+    reader.read(Table::NamespaceRevisions, 0.0..0.02, learn).await?;
     let catalogue = request.proposal.checks.catalogue();
     let mut run = Run {
         times,

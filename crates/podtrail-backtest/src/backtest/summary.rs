@@ -56,12 +56,7 @@ impl Summary {
     }
 
     /// Notes an object that is still there. Call it after the last change.
-    pub(super) fn add_present(
-        &mut self,
-        revision: &Revision,
-        findings: &[Attributed],
-        new_defaults: Vec<NewDefault>,
-    ) {
+    pub(super) fn add_present(&mut self, revision: &Revision, findings: &[Attributed], new_defaults: Vec<NewDefault>) {
         if !findings.is_empty() || !new_defaults.is_empty() {
             let workload = self.workload(revision);
             workload.add(revision.time, findings, false);

@@ -96,8 +96,7 @@ pub fn scan(
     }
     for (place, manifest) in manifests.iter().enumerate() {
         let tree = manifest.tree()?;
-        scan.judge(manifest, &tree, old.get(place).and_then(Option::as_ref))
-            .with_context(|| manifest.origin())?;
+        scan.judge(manifest, &tree, old.get(place).and_then(Option::as_ref)).with_context(|| manifest.origin())?;
     }
     let policies_not_judged = too_new(checks.catalogue(), scan.shard, options.cluster);
     Ok(Scanned { policies_not_judged, quotas_not_judged: scan.room.not_judged, ..scan.scanned })
@@ -142,12 +141,7 @@ impl Scan<'_> {
         self.send(&object, action).map(drop)
     }
 
-    fn judge(
-        &mut self,
-        manifest: &Manifest,
-        written: &Tree<'_>,
-        old: Option<&OldFaults>,
-    ) -> anyhow::Result<()> {
+    fn judge(&mut self, manifest: &Manifest, written: &Tree<'_>, old: Option<&OldFaults>) -> anyhow::Result<()> {
         let object = self.object(manifest, written.clone())?;
         if !self.is_judged(&object) {
             *self.scanned.kinds_not_judged.entry(object.kind().to_owned()).or_default() += 1;

@@ -30,11 +30,7 @@ impl<'a> Room<'a> {
 
     /// Applies an object, but not its pods, and gives the findings if a quota or a LimitRange would refuse it or its
     /// claims.
-    pub(super) fn take_object(
-        &mut self,
-        cluster: &Cluster,
-        object: &Object<'_>,
-    ) -> Vec<Arc<Finding>> {
+    pub(super) fn take_object(&mut self, cluster: &Cluster, object: &Object<'_>) -> Vec<Arc<Finding>> {
         let (namespace, name) = (&*object.namespace, &*object.name);
         let kind = if object.resource.is_built_in { object.kind() } else { "" };
         let is_live = || cluster.live_objects(namespace).any(|it| (it.kind, it.name) == (kind, name));

@@ -115,9 +115,7 @@ impl Filter {
             Self::Labels(selector) => Some(selector.selects_object(object())),
             Self::Entry { map, key, value } => at(&["metadata", map]).map(|entries| {
                 let is_lost = *map == "annotations" && is_copy_of_object(key) && matches!(object(), Known::Partly(_));
-                let each = entries
-                    .fields()
-                    .map(|(own, text)| fits(key, own).and(|| fits(value, text.text())));
+                let each = entries.fields().map(|(own, text)| fits(key, own).and(|| fits(value, text.text())));
                 any(each.chain(is_lost.then_some(Match::Maybe)))
             }),
             Self::Field { path, default, patterns } => {

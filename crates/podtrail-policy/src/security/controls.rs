@@ -286,8 +286,7 @@ impl Review<'_> {
         if restricted && lacks_non_root && !self.has_user_namespace() {
             self.demand(Control::RunAsNonRoot, "securityContext.runAsNonRoot", "true");
         }
-        if restricted && self.reads_seccomp() && lacks_profile
-        {
+        if restricted && self.reads_seccomp() && lacks_profile {
             self.demand(Control::Seccomp, "securityContext.seccompProfile.type", "RuntimeDefault or Localhost");
         }
     }
