@@ -68,6 +68,23 @@ fn flags_narrow_it_and_what_still_runs_always_counts() {
 }
 
 #[test]
+fn a_period_without_a_length_does_not_pass_a_gate() {
+    let (scene, time) = (lake(), "2026-03-01T10:04:30Z");
+    let (_, error) =
+        scene.run(2, &format!("backtest --pod-security baseline --fail-on high --since {time} --until {time}"));
+    assert!(error.contains("the period is empty"), "{error}");
+
+    // A log of one event covers only a moment, and that event is still judged.
+    let mut scene = Scene::new(&[]);
+    scene.log("ann", "create", "deployments", deployment("shop", "web", 1, privileged()));
+    scene.replay("");
+    assert_has(
+        &scene.run(1, "backtest --pod-security baseline --fail-on high").0,
+        &["Pod Security baseline: 1 of 1 changes"],
+    );
+}
+
+#[test]
 fn a_policy_that_the_lake_cannot_answer_gets_no_all_clear() {
     let scene = lake();
     scene.policy(&["CREATE"], &["services"], "false", "");

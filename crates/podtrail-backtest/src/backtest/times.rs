@@ -23,6 +23,10 @@ pub(super) struct Times {
 impl Times {
     pub(super) fn of(reader: &Reader<'_>) -> anyhow::Result<Self> {
         let Request { violations, since, until, .. } = *reader.request;
+        ensure!(
+            since.is_none() || since != until,
+            "the period is empty, since it starts and ends at the same time; a date stands for the start of its day"
+        );
         let shortened = check_period(violations.snapshot(), since, until)?;
         let since = since.max(shortened.map(|shortened| shortened.start));
         let places = reader
