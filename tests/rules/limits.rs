@@ -168,9 +168,13 @@ fn a_rollout_needs_room_for_its_surge() {
     let expected = [
         "ResourceQuota shop/budget: 0 of 2 changes would have been refused.",
         "Deployment shop/web resource.quota-exceeded 0 dev",
-        "Deployment shop/web it needs room for 2 pods and a surge of 1, but ResourceQuota budget limits cpu to 2",
+        "Deployment shop/web it needs room for 2 pods and a surge of 1, but ResourceQuota budget limits cpu to 2, and the use would reach 3",
     ];
     assert_has(&scene.run(0, APPLY).0, &expected);
+    // The new pods take the place of the old ones, which therefore do not count.
+    propose(&scene, &[quota("shop", json!({"cpu": "1"}))]);
+    let expected = "Deployment shop/web it needs room for 2 pods, but ResourceQuota budget limits cpu to 1, and the use would reach 2";
+    assert_has(&scene.run(0, APPLY).0, &[expected]);
     propose(&scene, &[quota("shop", json!({"cpu": "3"}))]);
     assert_has(&scene.run(0, APPLY).0, &["Could enforce today: shop"]);
 }

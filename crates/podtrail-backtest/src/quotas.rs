@@ -69,6 +69,13 @@ impl QuotaRefusal {
             let extra = if surge == 0 { String::new() } else { format!(" and a surge of {surge}") };
             format!("it needs room for {pods}{extra}, but ")
         });
+        let refusal = match refusal {
+            // In a rollout `used` lacks the pods that have been replaced, so it is not what the namespace uses today.
+            Refusal::Exceeded { resource, requested, used, hard } if self.rollout.is_some() => {
+                format!("limits {resource} to {hard}, and the use would reach {}", *used + *requested)
+            }
+            _ => refusal.to_string(),
+        };
         checks.quota_finding(quota, format!("{need}ResourceQuota {quota} {refusal}"), self.certain && certain)
     }
 }
