@@ -1,7 +1,7 @@
 //! What the controllers of workloads add to a template when they make a pod of it, and as whom they ask for the pod.
 
 use podtrail_kube::{REDACTED, Tree};
-use podtrail_policy::admission::{Request, UNKNOWN};
+use podtrail_policy::admission::{Request, UNKNOWN, partial_user};
 
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
@@ -55,13 +55,7 @@ impl Controller {
             true => (format!("system:serviceaccount:kube-system:{}-controller", self.account), &groups[..]),
             false => ("system:kube-controller-manager".to_owned(), &groups[2..]),
         };
-        let groups = Tree::List(groups.iter().map(|group| (*group).into()).collect());
-        Tree::object([
-            ("username", name.into()),
-            ("groups", groups),
-            ("uid", UNKNOWN.into()),
-            ("extra", UNKNOWN.into()),
-        ])
+        partial_user(name.into(), Tree::List(groups.iter().map(|group| (*group).into()).collect()))
     }
 
     /// The pod for the request's `workload`, from the `given` metadata of its template and the `spec` after admission.
@@ -81,7 +75,7 @@ impl Controller {
             "StatefulSet" => add_identity(&mut spec, settings, &name),
             "DaemonSet" => add_placement(&mut spec),
             "Job" => {
-                push(&mut metadata, "finalizers", "batch.kubernetes.io/job-tracking".into());
+                metadata.entry(["finalizers"]).push("batch.kubernetes.io/job-tracking".into());
                 if settings["completionMode"].as_str() == Some("Indexed") {
                     add_index(&mut metadata, &mut spec, &name);
                 }
@@ -109,17 +103,9 @@ impl Controller {
             ("controller", true.into()),
             ("blockOwnerDeletion", true.into()),
         ];
-        push(&mut metadata, "ownerReferences", Tree::object(owner));
+        metadata.entry(["ownerReferences"]).push(Tree::object(owner));
         metadata.set("generateName", REDACTED);
         metadata
-    }
-}
-
-/// Adds to the list at `key`, unless that is unknown.
-fn push<'a>(parent: &mut Tree<'a>, key: &'a str, item: Tree<'a>) {
-    parent.fill(key, Tree::List(Vec::new()));
-    if let Some(Tree::List(items)) = parent.get_mut(key) {
-        items.push(item);
     }
 }
 
@@ -136,7 +122,7 @@ fn add_identity<'a>(spec: &mut Tree<'a>, set: &Tree<'a>, name: &str) {
         _ => return,
     };
     let claimed = claims.clone().map(|claim| {
-        let source = Tree::object([("claimName", format!("{}-{name}", claim.as_str().unwrap_or_default()).into())]);
+        let source = Tree::object([("claimName", format!("{}-{name}", claim.text()).into())]);
         Tree::object([("name", claim.clone()), ("persistentVolumeClaim", source)])
     });
     let others = spec["volumes"].items().iter().filter(|volume| claims.clone().all(|claim| *claim != volume["name"]));
@@ -154,7 +140,7 @@ fn add_placement(spec: &mut Tree<'_>) {
         let old = spec.objects("tolerations").find(is_same);
         match old {
             Some(old) => *old = new,
-            None => push(spec, "tolerations", new),
+            None => spec.entry(["tolerations"]).push(new),
         }
     }
     let one = |item| Tree::List(vec![item]);
@@ -175,7 +161,7 @@ fn add_index<'a>(metadata: &mut Tree<'a>, spec: &mut Tree<'a>, name: &str) {
     for list in ["initContainers", "containers"] {
         for container in spec.objects(list) {
             if container["env"].items().iter().all(|own| own["name"] != variable["name"]) {
-                push(container, "env", variable.clone());
+                container.entry(["env"]).push(variable.clone());
             }
         }
     }

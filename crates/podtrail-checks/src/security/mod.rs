@@ -6,22 +6,21 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use podtrail_kube::{Labels, Version};
+use podtrail_kube::{Labels, Tree, Version};
 use podtrail_policy::security::{ANNOTATION_PREFIXES, Breach, Level, Standard, evaluate};
 use quick_cache::sync::Cache;
-use serde::{Deserialize, Serialize, Serializer};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 pub(crate) use table::CHECKS;
 
 use crate::check::Enabled;
 use crate::finding::Shared;
-use crate::{Check, Finding, Test};
+use crate::{Config, Finding, Test};
 
 /// How many specs' findings are kept, for all clusters together.
 const CACHED_SPECS: usize = 4096;
 
 /// Which Pod Security Standard applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum PodSecurity {
     /// This one, everywhere.
     Everywhere(Standard),
@@ -54,12 +53,9 @@ pub(crate) struct SecurityChecks {
 }
 
 impl SecurityChecks {
-    pub(crate) fn new(
-        choice: Option<PodSecurity>,
-        enforce_labels: bool,
-        enable: impl Fn(&'static Check) -> Option<Enabled>,
-    ) -> Self {
-        let enabled = CHECKS.iter().filter_map(enable).collect();
+    pub(crate) fn new(config: &Config) -> Self {
+        let enabled = CHECKS.iter().filter_map(|check| config.enable(check)).collect();
+        let (choice, enforce_labels) = (config.pod_security, config.is_for_scan);
         Self { choice, enforce_labels, enabled, by_spec: Cache::new(CACHED_SPECS) }
     }
 
@@ -71,10 +67,8 @@ impl SecurityChecks {
         if let Some(found) = key.and_then(|key| self.by_spec.get(&key)) {
             return found;
         }
-        // A spec with a field of the wrong type is refused before the plugin sees it.
-        let breaches = serde_json::from_str(pod.spec).map(|spec| evaluate(standard, &spec, pod.annotations));
-        let mut found: Vec<_> =
-            breaches.into_iter().flatten().filter_map(|breach| self.finding(breach, certain)).collect();
+        let breaches = evaluate(standard, &Tree::parse(pod.spec).unwrap_or_default(), pod.annotations);
+        let mut found: Vec<_> = breaches.into_iter().filter_map(|breach| self.finding(breach, certain)).collect();
         // A refused spec can have two containers, ports or capabilities of one name.
         found.sort_by(|a, b| (a.check, &a.field).cmp(&(b.check, &b.field)));
         found.dedup_by(|a, b| a.is_about_same(b));
@@ -123,20 +117,6 @@ impl FromStr for PodSecurity {
             return Ok(Self::Labels);
         }
         text.parse().map(Self::Everywhere).map_err(|bad| format!("{bad}; or use labels, for each namespace's own"))
-    }
-}
-
-impl TryFrom<String> for PodSecurity {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl Serialize for PodSecurity {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
     }
 }
 

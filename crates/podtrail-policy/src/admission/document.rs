@@ -1,6 +1,6 @@
 //! The objects in policy files, and errors that say where they stand.
 
-use podtrail_kube::manifest::{self, BadManifest};
+use podtrail_kube::manifest::{self, BadManifest, NoObject};
 use podtrail_kube::{FieldError, Tree};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -28,8 +28,8 @@ pub struct LoadError {
 pub(super) enum Problem {
     #[error(transparent)]
     Syntax(#[from] BadManifest),
-    #[error("this is not a Kubernetes object: it has no {0}")]
-    NoObject(&'static str),
+    #[error(transparent)]
+    NoObject(NoObject),
     #[error(
         "there is no ValidatingAdmissionPolicy, Kyverno policy or Gatekeeper constraint that could refuse a request"
     )]
@@ -75,10 +75,8 @@ impl PolicyFile {
         }
         let read = |document: &manifest::Document| {
             let origin = format!("{}:{}", self.name, document.line);
-            match [("apiVersion", &document.api_version), ("kind", &document.kind)].iter().find(|it| it.1.is_empty()) {
-                Some((key, _)) => Err(Problem::NoObject(key).at(origin)),
-                None => Ok(Document { origin, json: document.tree().map_err(unreadable)?.to_static() }),
-            }
+            document.check_is_object().map_err(|error| Problem::NoObject(error).at(&origin))?;
+            Ok(Document { origin, json: document.tree().map_err(unreadable)?.to_static() })
         };
         documents.iter().map(read).collect()
     }
@@ -86,19 +84,19 @@ impl PolicyFile {
 
 impl Document {
     pub(super) fn group(&self) -> &str {
-        text(&self.json["apiVersion"]).split_once('/').unwrap_or_default().0
+        self.json["apiVersion"].text().split_once('/').unwrap_or_default().0
     }
 
     pub(super) fn kind(&self) -> &str {
-        text(&self.json["kind"])
+        self.json["kind"].text()
     }
 
     pub(super) fn name(&self) -> &str {
-        text(&self.json["metadata"]["name"])
+        self.json["metadata"]["name"].text()
     }
 
     pub(super) fn namespace(&self) -> &str {
-        text(&self.json["metadata"]["namespace"])
+        self.json["metadata"]["namespace"].text()
     }
 
     pub(super) fn spec(&self) -> &Tree<'static> {
@@ -128,11 +126,6 @@ pub(super) fn of_kind<'d>(documents: &'d [Document], group: &str, kind: &str) ->
 
 pub(super) fn suits_name(character: char) -> bool {
     matches!(character, 'a'..='z' | '0'..='9' | '-' | '.')
-}
-
-/// A string, or an empty one in place of anything else.
-pub(super) fn text<'t>(json: &'t Tree<'_>) -> &'t str {
-    json.as_str().unwrap_or_default()
 }
 
 /// Reads what stands at `path`. A field that is left blank counts as absent, as it does to the server.
