@@ -50,7 +50,7 @@ impl<'a> Form<'a> {
         let (visible, since, until) = (&request.visible, time(self.since)?, time(self.until)?);
         visible.check_period(since, until)?;
         let log_start = visible.coverage().iter().map(|stretch| stretch.start).min();
-        if until.is_some() && until < since.max(log_start) {
+        if until.is_some() && (until == since || until < since.max(log_start)) {
             return Err(Error::Request("The period must end after its start, and after the log's.".to_owned()));
         }
         let level =
