@@ -77,6 +77,24 @@ fn only_new_passes_what_the_live_workload_has() {
 }
 
 #[test]
+fn only_new_fails_a_known_violation_once_a_new_label_enforces_its_level() {
+    let enforcing = |level| namespace("shop", json!({"pod-security.kubernetes.io/enforce": level}));
+    let (mut scene, live) = (Scene::new(&["shop"]), deployment("shop", "web", 1, privileged()));
+    replicas(&mut scene, live.clone());
+    scene.replay("--pod-security restricted");
+    let only_new = format!("{SCAN} --only-new");
+    scene.save("app.json", format!("{}{live}", enforcing("privileged")));
+    assert!(found(&scene, &only_new, "security.").is_empty());
+    // What only `restricted` forbids is still an old fault.
+    scene.save("app.json", format!("{}{live}", enforcing("baseline")));
+    assert_eq!(found(&scene, &only_new, "security."), ["web security.privileged"]);
+
+    scene.log("ann", "update", "namespaces", enforcing("baseline"));
+    scene.replay("--pod-security restricted");
+    assert!(found(&scene, &only_new, "security.").is_empty());
+}
+
+#[test]
 fn only_new_fails_what_the_same_change_brings_on_a_live_workload() {
     let mut scene = Scene::new(&["shop"]);
     let live = deployment(

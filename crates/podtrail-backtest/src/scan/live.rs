@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use podtrail_kube::{REDACTED, Tree};
+use podtrail_kube::{Labels, REDACTED, Tree};
+use podtrail_policy::security::{Standard, evaluate};
 use podtrail_state::Cluster;
+use serde::Deserialize;
 
 use super::object::Object;
 use crate::kinds::Resource;
@@ -57,24 +59,42 @@ fn may_be_equal(old: &Tree<'_>, new: &Tree<'_>, is_hidden: &mut bool) -> bool {
     }
 }
 
+/// The fields of a workload for which its namespace's `enforce` label refuses its pods.
+pub(super) fn refused_fields(cluster: &Cluster, object: &Object<'_>) -> HashSet<String> {
+    let standard = cluster.namespace_labels(&object.namespace).and_then(Standard::enforced_by);
+    let Some((standard, template)) = standard.zip(object.template()) else { return HashSet::new() };
+    let annotations = Labels::deserialize(&template["metadata"]["annotations"]).unwrap_or_default();
+    evaluate(standard, &template["spec"], &annotations).into_iter().map(|breach| breach.field).collect()
+}
+
 /// What a live workload has under today's rules, in the cluster as it is before any manifest is applied.
 pub(super) struct OldFaults {
     /// For each finding, whether it is certain, and its message.
     findings: HashMap<[String; 4], (bool, String)>,
     pub(super) refusal: Option<QuotaRefusal>,
+    /// The [`refused_fields`] of the manifest.
+    refused_fields: HashSet<String>,
 }
 
 impl OldFaults {
-    pub(super) fn new<'a>(rows: impl Iterator<Item = FindingRow<'a>>, refusal: Option<QuotaRefusal>) -> Self {
+    pub(super) fn new<'a>(
+        rows: impl Iterator<Item = FindingRow<'a>>,
+        refusal: Option<QuotaRefusal>,
+        refused_fields: HashSet<String>,
+    ) -> Self {
         let findings = rows.map(|row| (row.identity(), (row.is_certain(), row.text("message").to_owned())));
-        Self { findings: findings.collect(), refusal }
+        Self { findings: findings.collect(), refusal, refused_fields }
     }
 
     /// Whether a finding is not among them. Where the live workload only possibly has it, as when a value is redacted,
-    /// the finding is made only possible.
-    pub(super) fn is_new(&self, row: &mut FindingRow<'_>) -> bool {
+    /// the finding is made only possible. `refused` has the [`refused_fields`] once the manifests are applied.
+    pub(super) fn is_new(&self, row: &mut FindingRow<'_>, refused: &HashSet<String>) -> bool {
+        let field = row.text("field");
+        let is_newly_refused = refused.contains(field) && !self.refused_fields.contains(field);
         match self.findings.get(&row.identity()) {
             None => true,
+            // The rules reported it before, but only now would the server refuse it.
+            Some(_) if is_newly_refused && row.text("check_id").starts_with("security.") => true,
             Some((false, _)) if row.is_certain() => {
                 row.set([("certainty", "possible")]);
                 true

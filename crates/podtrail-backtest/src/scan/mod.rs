@@ -156,7 +156,10 @@ impl Scan<'_> {
             }
         }
         let count = rows.len();
-        rows.retain_mut(|row| old.is_none_or(|old| old.is_new(row)));
+        if let Some((old, cluster)) = old.zip(self.shard.state(self.options.cluster)) {
+            let refused = live::refused_fields(cluster, &object);
+            rows.retain_mut(|row| old.is_new(row, &refused));
+        }
         self.scanned.already_live += count - rows.len();
         rows.extend(self.judge_room(&object, written, old)?.iter().map(|finding| self.row(&object, finding)));
         if rows.is_empty() {
@@ -186,8 +189,10 @@ impl Scan<'_> {
         let Some(cluster) = cluster else { return Ok(None) };
         let Some(live) = live::namesake(cluster, &object)? else { return Ok(None) };
         let refusal = room.take_pods(cluster, &object, (&live.tree, live.template()), || Some(true))?;
+        let refused_fields = live::refused_fields(cluster, &object);
         let batches = self.send(&live, Action::Try)?;
-        Ok(Some(OldFaults::new(batches.iter().flat_map(Row::all).map(|row| FindingRow::new(Some(row))), refusal)))
+        let rows = batches.iter().flat_map(Row::all).map(|row| FindingRow::new(Some(row)));
+        Ok(Some(OldFaults::new(rows, refusal, refused_fields)))
     }
 
     /// Why the namespace has no room for an object or its pods, unless the live workload lacks at least as much.
