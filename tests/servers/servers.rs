@@ -189,13 +189,20 @@ impl Store {
     /// Copies a lake's tables into `folder`.
     pub(crate) fn download(&self, lake: &str, folder: &Path) {
         let (client, prefix) = (self.client(), lake.splitn(4, '/').last().unwrap());
+        let mut files = Vec::new();
         for object in block_on(client.list(Some(&prefix.into())).try_collect::<Vec<_>>()).unwrap() {
             let name = &object.location.as_ref()[prefix.len() + 1..];
             if !name.starts_with("_podtrail") {
-                let bytes = block_on(async { client.get(&object.location).await?.bytes().await }).unwrap();
-                std::fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
-                std::fs::write(folder.join(name), bytes).unwrap();
+                match block_on(async { client.get(&object.location).await?.bytes().await }) {
+                    // A running stream has merged it into a file that the listing may lack.
+                    Err(object_store::Error::NotFound { .. }) => return self.download(lake, folder),
+                    bytes => files.push((folder.join(name), bytes.unwrap())),
+                }
             }
+        }
+        for (path, bytes) in files {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, bytes).unwrap();
         }
     }
 }
