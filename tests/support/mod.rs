@@ -50,7 +50,11 @@ pub(crate) fn rows(lake: &Path, table: &str) -> Vec<Value> {
     let mut writer = ArrayWriter::new(Vec::new());
     let files = walkdir::WalkDir::new(lake.join(table)).min_depth(2).sort_by_file_name().into_iter().flatten();
     for file in files.filter(|file| file.path().extension().is_some_and(|extension| extension == "parquet")) {
-        let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(file.path()).unwrap()).unwrap();
+        let reader = match File::open(file.path()) {
+            // A running stream has merged it into a file that the listing may lack.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return rows(lake, table),
+            file => ParquetRecordBatchReaderBuilder::try_new(file.unwrap()).unwrap(),
+        };
         reader.build().unwrap().for_each(|batch| writer.write(&batch.unwrap()).unwrap());
     }
     writer.finish().unwrap();
