@@ -82,8 +82,14 @@ impl View<'_> {
         let (columns, mut known) = (["user", "impersonator"], BTreeSet::<String>::new());
         // Older releases kept no actions.
         for table in [Table::Actions, Table::Revisions] {
-            let mut add = |name: &str| _ = name.is_empty() || known.contains(name) || known.insert(name.to_owned());
-            self.each_row_of(table, &columns, |row| columns.iter().for_each(|column| add(row.text(column)))).await?;
+            self.each_row_of(table, &columns, |row| {
+                for name in columns.map(|column| row.text(column)) {
+                    if !name.is_empty() && !known.contains(name) {
+                        known.insert(name.to_owned());
+                    }
+                }
+            })
+            .await?;
             if known.contains(user) {
                 return Ok(());
             }
