@@ -68,7 +68,7 @@ impl Changes {
         let Tree::List(operations) = patch else { return self.written("", patch, result) };
         for operation in operations.iter().filter(|operation| operation["op"].as_str() != Some("test")) {
             let (mut path, mut place) = (String::new(), result);
-            for key in operation["path"].as_str().unwrap_or_default().split('/').skip(1) {
+            for key in operation["path"].text().split('/').skip(1) {
                 let key = key.replace("~1", "/").replace("~0", "~");
                 let index = key.parse::<usize>().ok();
                 place = place.map(|parent| index.and_then(|index| parent.items().get(index)).unwrap_or(&parent[&key]));

@@ -27,9 +27,7 @@ impl Listing {
     /// that `is_typed`, such as a PodList, was not.
     pub(crate) fn of(items: &[(Resource, &Tree<'_>)], is_typed: bool) -> Option<Self> {
         let (_, first) = items.first()?;
-        let all_have = |pointer: &[&str], value: &Tree<'_>| {
-            items.iter().all(|(_, item)| pointer.iter().fold(*item, |parent, key| &parent[key]) == value)
-        };
+        let all_have = |pointer: &[&str], value: &Tree<'_>| items.iter().all(|(_, item)| item.at(pointer) == value);
         let labels =
             first["metadata"]["labels"].fields().filter(|(key, value)| all_have(&["metadata", "labels", key], value));
         let fields = [["spec", "nodeName"], ["status", "phase"]]
@@ -83,8 +81,7 @@ impl Listing {
 
 /// Whether each kind's items are in the order in which a server lists them.
 fn is_in_key_order(items: &[(Resource, &Tree<'_>)]) -> bool {
-    let key =
-        |item: &Tree<'_>| ["namespace", "name"].map(|it| item["metadata"][it].as_str().unwrap_or_default()).join("/");
+    let key = |item: &Tree<'_>| ["namespace", "name"].map(|it| item["metadata"][it].text()).join("/");
     items.is_sorted_by(|(resource, item), (next_resource, next)| resource != next_resource || key(item) <= key(next))
 }
 

@@ -109,8 +109,7 @@ impl Item {
         let Some(&(usual_group, plural, ..)) = BUILT_IN.iter().find(|known| known.2 == kind) else { return Ok(None) };
         let group =
             object["apiVersion"].as_str().map(|version| version.rsplit_once('/').map_or("", |(group, _)| group));
-        let (group, namespace) =
-            (group.unwrap_or(usual_group), object["metadata"]["namespace"].as_str().unwrap_or_default());
+        let (group, namespace) = (group.unwrap_or(usual_group), object["metadata"]["namespace"].text());
         let Some(resource) = Resource::of(group, plural) else { return Ok(None) };
         let json = object.to_json();
         let header = check(resource, &json).map_err(|cause| Error::SnapshotObject {

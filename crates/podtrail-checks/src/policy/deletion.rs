@@ -1,7 +1,7 @@
 //! The old object of a DELETE request. Admission sees it as it was before the delete, and the response has it after.
 
 use chrono::DateTime;
-use podtrail_audit::{Event, Verb};
+use podtrail_audit::{Event, SECOND, Verb};
 use podtrail_kube::Tree;
 use podtrail_policy::admission::UNKNOWN;
 
@@ -17,7 +17,7 @@ pub(super) fn undo(object: &mut Tree<'_>, event: &Event, options: Option<&Tree<'
     let Some(deadline) = object["metadata"]["deletionTimestamp"].as_str() else { return };
     let grace = object["metadata"]["deletionGracePeriodSeconds"].as_i64().unwrap_or(0);
     let began = DateTime::parse_from_rfc3339(deadline).map(|deadline| deadline.timestamp().saturating_sub(grace));
-    let began_earlier = began.is_ok_and(|began| began < event.received.div_euclid(1_000_000));
+    let began_earlier = began.is_ok_and(|began| began < event.received.div_euclid(SECOND));
     // A later delete that cuts a pod's grace period short also moves its deadline to now, so it looks like the first.
     let is_first = !began_earlier && (object["kind"].as_str() != Some("Pod") || grace > 1);
     if is_first && object["kind"].as_str() == Some("Namespace") {

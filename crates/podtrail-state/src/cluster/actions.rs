@@ -134,7 +134,7 @@ impl<'a> PendingAction<'a> {
                 let mut container = added.items().last().unwrap_or(added).clone();
                 redaction.workload(&mut container);
                 let words = ["command", "args"].into_iter().flat_map(|key| container[key].items());
-                let name = container["name"].as_str().unwrap_or_default().to_owned();
+                let name = container["name"].text().to_owned();
                 (name, words.filter_map(Tree::as_str).map(str::to_owned).collect())
             }
             _ => Default::default(),
@@ -204,5 +204,5 @@ fn body(event: &Event) -> Tree<'_> {
 /// The name that the server gave a new object, if the response is logged.
 fn generated_name(request: &Request<'_>) -> CompactString {
     let object = request.response().and_then(|text| Tree::parse(text).ok()).unwrap_or_default();
-    object["metadata"]["name"].as_str().unwrap_or_default().into()
+    object["metadata"]["name"].text().into()
 }

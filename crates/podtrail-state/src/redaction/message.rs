@@ -85,7 +85,7 @@ impl Redaction {
 
 /// Puts the value of a JSON patch's operation into a field that is redacted as its path would be.
 fn name_value(operation: &mut Tree<'_>) {
-    let path = operation["path"].as_str().unwrap_or_default().to_owned();
+    let path = operation["path"].text().to_owned();
     let Some(value) = operation.remove("value") else { return };
     let field = path.split('/').find_map(|step| LISTS.into_iter().chain(MAPS).find(|field| *field == step));
     *operation = match (field, &value) {

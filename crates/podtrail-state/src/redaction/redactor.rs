@@ -180,7 +180,7 @@ impl<'r> Redactor<'r> {
         if self.redaction.keeps_all_env() || variable.get("value").is_none() {
             return;
         }
-        let name = CompactString::from(variable["name"].as_str().unwrap_or_default());
+        let name = CompactString::from(variable["name"].text());
         self.edit(variable.entry(["value"]), |text| {
             if !text.redaction.keeps_env(&name) {
                 text.hide((!names_credential(&name)).then_some(&*name), text.whole());
@@ -189,7 +189,7 @@ impl<'r> Redactor<'r> {
     }
 
     fn header(&mut self, header: &mut Tree<'_>) {
-        let name = header["name"].as_str().unwrap_or_default().to_owned();
+        let name = header["name"].text().to_owned();
         let Some(value) = header.get_mut("value") else { return };
         self.edit(value, |text| {
             if !text.credential(&name, text.whole()) && !text.redaction.keeps_header(&name) {
